@@ -1,10 +1,15 @@
 """What the ladder's table and the verdict say of the shipped recordings."""
 
 import functools
+import itertools
 
 import pytest
 
 from harness.analysis.findings import Bound
+from harness.analysis.gate.policy import Policy
+from harness.analysis.gate.subjects import variant_subjects
+from harness.analysis.gate.times import time_change
+from harness.analysis.ladder import speedup
 from harness.analysis.run import analyze_run
 from harness.model.timing import Clock
 from harness.report.variants import ladder_table, step_moves, variant_bound
@@ -71,6 +76,14 @@ def test_a_librarys_time_on_the_host_does_not_flatter_a_rung():
     assert (ratio.clock, ratio.value) == (Clock.NSYS, pytest.approx(1.25, abs=0.01))
     assert variant_bound(analysis, library) is Bound.TENSOR
     assert "†" not in notes("conv")
+
+
+@pytest.mark.parametrize("name", ["conv", "graphs", "reduce"])
+def test_the_gate_and_the_report_read_the_same_clock(name):
+    subjects = variant_subjects(analysis_of(name))
+    for base, head in itertools.permutations(subjects, 2):
+        ratio, change = speedup(base.variant, head.variant), time_change(base, head, Policy())
+        assert change.base_ns / change.head_ns == pytest.approx(ratio.value, rel=0.02), (base.name, head.name)
 
 
 def test_what_moved_is_tied_to_the_cause():

@@ -13,6 +13,7 @@ from harness.analysis.gate.statistics import (
     strict_change,
 )
 from harness.analysis.gate.subjects import Subject
+from harness.analysis.ladder import slowed_by_tracing
 from harness.model.run import Run
 from harness.model.timing import Clock, Timing
 from harness.readers.ncu_run import describe, same_model
@@ -100,7 +101,8 @@ def time_change(
     if not (old and new and base.timing and head.timing):
         return change(base.timing, head.timing)
     if old.launch_bound or new.launch_bound:
-        untraced = old.untraced_timing and new.untraced_timing
+        slowed = slowed_by_tracing(old) or slowed_by_tracing(new)
+        untraced = slowed and old.untraced_timing and new.untraced_timing
         whole = (
             change(old.untraced_timing, new.untraced_timing)
             if untraced
