@@ -4,10 +4,12 @@ import functools
 import struct
 from pathlib import Path
 
+from cuda.bindings import driver
+
 from harness.compiler import reuse
 from harness.errors import MachineError
 from harness.model.kernel import Shape
-from harness.worker.driver import PreparedLaunch, allocate, load_function, load_module
+from harness.worker.driver import PreparedLaunch, allocate, check, load_function, load_module
 from harness.worker.gpu import Gpu
 
 SOURCE = Path(__file__).with_suffix(".cu")
@@ -42,4 +44,7 @@ def scrambled(gpu: Gpu, tiles: int) -> int:
 
 def l2_flush(gpu: Gpu) -> PreparedLaunch:
     tiles = FLUSH_FACTOR * (gpu.device.l2_bytes or 0) // TILE_BYTES + 1
-    return prepare(gpu, "read", tiles, scrambled(gpu, tiles), count=tiles)
+    # Zeros, since reading bits that toggle draws enough power to slow the clock for the next kernel.
+    address = allocate(tiles * TILE_BYTES)
+    check(driver.cuMemsetD8(address, 0, tiles * TILE_BYTES))
+    return prepare(gpu, "read", tiles, address, count=tiles)
