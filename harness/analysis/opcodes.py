@@ -1,8 +1,11 @@
 """What the text of a SASS instruction says about it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+
+from harness.readers.metrics import Feature
 
 
 class Space(StrEnum):
@@ -47,6 +50,13 @@ SPACES = {
     }.items()
     for opcode in opcodes.split()
 }
+# By parts of names, which also catch a later chip's opcodes. A generic address may be a local one.
+OPCODES_OF_FEATURE = {
+    Feature.MATRICES: re.compile("MMA"),
+    Feature.ATOMICS: re.compile("ATOM|RED|^LDGMC"),
+    Feature.LOCAL_MEMORY: re.compile("^(LDL|STL|LD|ST|ATOM|RED)$"),
+    Feature.TMA: re.compile("^U(TMA|BLK)"),
+}
 WIDTH_BYTES = {"256": 32, "128": 16, "64": 8, "U16": 2, "S16": 2, "U8": 1, "S8": 1}
 WORD_BYTES = 4
 
@@ -76,6 +86,12 @@ def width_bytes(mnemonic: str) -> int:
 
 def is_matrix(opcode: str) -> bool:
     return opcode.endswith("MMA")
+
+
+def features_of(mnemonics: Iterable[str]) -> frozenset[Feature]:
+    """Those that this code may have."""
+    opcodes = {mnemonic.partition(".")[0] for mnemonic in mnemonics}
+    return frozenset(each for each, names in OPCODES_OF_FEATURE.items() if any(map(names.search, opcodes)))
 
 
 def half_operations(assembly: Assembly) -> int:

@@ -4,10 +4,17 @@ import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from harness.analysis.opcodes import is_matrix
+from harness.analysis.opcodes import features_of
 from harness.capture.failures import NO_KERNELS, tool_failure
-from harness.capture.ncu import BETWEEN_START_AND_STOP, FIRST_OF_EACH_SHAPE, REPORT_FILE, ncu_arguments
+from harness.capture.ncu import (
+    BETWEEN_START_AND_STOP,
+    FIRST_OF_EACH_SHAPE,
+    REPORT_FILE,
+    SMALL_SAMPLE_BUFFER,
+    ncu_arguments,
+)
 from harness.capture.tools import Tool
 from harness.capture.worker import Profiler
 from harness.compiler.sources import source_name
@@ -16,7 +23,7 @@ from harness.model.kernel import Kernel
 from harness.pipeline.attribution import KernelKey, distinct, key_of, keys_of_call
 from harness.pipeline.machine import Machine
 from harness.pipeline.reuse import Reuse
-from harness.readers.metrics import METRICS
+from harness.readers.metrics import EVERY_FEATURE, METRICS, Feature, idle_fields
 from harness.readers.ncu_report import read_launches
 from harness.readers.ncu_values import kernel_from
 from harness.store.logs import keep_log
@@ -56,6 +63,7 @@ class Counting:
         """`python` has the labels with Python steps, and `reuse` takes ncu's version."""
         self._machine, self._job, self._compiled = machine, replace(job, task=Task.COUNT), compiled
         self._python, self._reuse_for = set(python), reuse
+        self._features = self._possible_features()
         self._ncu: tuple[Tool, str] | MachineError
         self.counted = Counted()
         self.reuse = Reuse()
@@ -84,11 +92,7 @@ class Counting:
             for place, (labels, filters) in enumerate(groups):
                 for following in groups[place + 1 : place + 2]:
                     self._expect(ncu, *following)
-                job = self._job.only(labels)
-                listed = all(map(self._is_listed, labels))
-                _count(
-                    self._machine, job, self._profiler(ncu, filters), timed, self._compiled, counted, listed
-                )
+                self._count(labels, self._profiler(ncu, filters), timed)
         except (HarnessError, OSError) as error:
             counted.notes.append(f"{NO_COUNTERS} {public(str(error))}")
         counted.lacking = {label for label in timed if _uncounted(label, timed, counted)}
@@ -101,68 +105,80 @@ class Counting:
         alone = [([label], FIRST_OF_EACH_SHAPE) for label in kernels if label not in together]
         return [(together, ()), *alone] if together else [*alone]
 
+    def _opcodes(self, label: str) -> list[str]:
+        return [opcode for each in self._compiled[label] if each.code for opcode in each.code.opcodes]
+
     def _is_listed(self, label: str) -> bool:
         """Whether the compiler's SASS has all that it runs. An absolute call, such as to printf, leaves it."""
-        opcodes = [opcode for each in self._compiled[label] if each.code for opcode in each.code.opcodes]
-        return label not in self._python and not any(opcode.startswith("CALL.ABS") for opcode in opcodes)
+        return (
+            label not in self._python
+            and all(each.code and each.code.opcodes for each in self._compiled[label])
+            and not any(opcode.startswith("CALL.ABS") for opcode in self._opcodes(label))
+        )
+
+    def _possible_features(self) -> frozenset[Feature]:
+        if not all(map(self._is_listed, self._compiled)):
+            return EVERY_FEATURE
+        return features_of(opcode for label in self._compiled for opcode in self._opcodes(label))
 
     def _expect(self, ncu: Tool, labels: Sequence[str], filters: Sequence[str]) -> None:
         self._machine.expect(Task.COUNT, self._profiler(ncu, filters), torch=bool(self._python & set(labels)))
 
     def _profiler(self, ncu: Tool, filters: Sequence[str]) -> Profiler:
-        codes = [kernel.code for own in self._compiled.values() for kernel in own if kernel.code]
-        matrices = any(is_matrix(opcode.partition(".")[0]) for code in codes for opcode in code.opcodes)
         return functools.partial(
             ncu_arguments,
             ncu,
             cache=self._job.cache,
-            filters=[*BETWEEN_START_AND_STOP, *filters],
-            tensor=matrices or bool(self._python),
+            filters=[*BETWEEN_START_AND_STOP, *SMALL_SAMPLE_BUFFER, *filters],
+            features=self._features,
         )
 
+    def _count(
+        self, labels: Sequence[str], profiler: Profiler, timed: Mapping[str, Sequence[Kernel]]
+    ) -> None:
+        machine, job, counted = self._machine, self._job.only(labels), self.counted
+        machine.progress("starting ncu")
+        outcome = machine.work(job, profiler)
+        counted.notes += [
+            f"{label} has no counters: it failed under ncu. {why}"
+            for label, why in outcome.failures().items()
+        ]
+        labels = [label for label in labels if label not in outcome.failures()]
+        if not labels:
+            return
+        if not (written := outcome.written(REPORT_FILE)):
+            raise tool_failure("ncu", outcome.output)
+        machine.progress("reading the counters")
+        root = Path(job.entries[0].file).parent
+        report = read_launches(
+            written,
+            lambda file: source_name(Path(file), root) if Path(file).is_relative_to(root) else None,
+            sass=not all(map(self._is_listed, labels)),
+        )
+        for label in labels:
+            seen = [
+                kernel_from(launch) for launch in report.launches if RANGE_PREFIX + label in launch.ranges
+            ]
+            for key, kernel in zip(keys_of_call(seen, self._compiled[label]), seen, strict=True):
+                # A launch that failed is still in the report, without a duration.
+                if kernel.timing:
+                    counted.kernels.setdefault((label, key), _with_zeros(kernel, self._features))
+        missed = [f"{name} of {label}" for label in labels for name in _uncounted(label, timed, counted)]
+        if missed and ("==ERROR==" in outcome.output or NO_KERNELS in outcome.output):
+            counted.notes.append(
+                str(tool_failure("ncu", outcome.output, f"No counters for {', '.join(missed)}."))
+            )
+        elif missed:
+            counted.notes.append(
+                f"No counters for {', '.join(missed)}: ncu saw no such launch, or gave it no duration. A variant "
+                f"must launch the same kernels in every process. {keep_log('ncu', outcome.output)}"
+            )
 
-def _count(
-    machine: Machine,
-    job: Job,
-    profiler: Profiler,
-    timed: Mapping[str, Sequence[Kernel]],
-    compiled: Mapping[str, Sequence[Kernel]],
-    counted: Counted,
-    listed: bool,
-) -> None:
-    machine.progress("starting ncu")
-    outcome = machine.work(job, profiler)
-    counted.notes += [
-        f"{label} has no counters: it failed under ncu. {why}" for label, why in outcome.failures().items()
-    ]
-    labels = [entry.label for entry in job.entries if entry.label not in outcome.failures()]
-    if not labels:
-        return
-    if not (written := outcome.written(REPORT_FILE)):
-        raise tool_failure("ncu", outcome.output)
-    machine.progress("reading the counters")
-    root = Path(job.entries[0].file).parent
-    report = read_launches(
-        written,
-        lambda file: source_name(Path(file), root) if Path(file).is_relative_to(root) else None,
-        sass=not listed,
-    )
-    for label in labels:
-        seen = [kernel_from(launch) for launch in report.launches if RANGE_PREFIX + label in launch.ranges]
-        for key, kernel in zip(keys_of_call(seen, compiled[label]), seen, strict=True):
-            # A launch that failed is still in the report, without a duration.
-            if kernel.timing:
-                counted.kernels.setdefault((label, key), kernel)
-    missed = [f"{name} of {label}" for label in labels for name in _uncounted(label, timed, counted)]
-    if missed and ("==ERROR==" in outcome.output or NO_KERNELS in outcome.output):
-        counted.notes.append(
-            str(tool_failure("ncu", outcome.output, f"No counters for {', '.join(missed)}."))
-        )
-    elif missed:
-        counted.notes.append(
-            f"No counters for {', '.join(missed)}: ncu saw no such launch, or gave it no duration. A variant "
-            f"must launch the same kernels in every process. {keep_log('ncu', outcome.output)}"
-        )
+
+def _with_zeros(kernel: Kernel, features: Collection[Feature]) -> Kernel:
+    """ncu was not asked for what the code has no instruction to move."""
+    zeros: dict[str, Any] = dict.fromkeys(idle_fields(features), 0.0)
+    return replace(kernel, counters=kernel.counters and replace(kernel.counters, **zeros))
 
 
 def _uncounted(label: str, timed: Mapping[str, Sequence[Kernel]], counted: Counted) -> list[str]:

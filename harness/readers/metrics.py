@@ -3,7 +3,7 @@
 Names move between chips, so an entry lists its alternatives and the first one present wins.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -35,7 +35,7 @@ def _metric(field: str, unit: Unit, meaning: str, *names: str) -> Metric:
 
 
 def _imported(field: str, unit: Unit, meaning: str, *names: str) -> Metric:
-    """Read from exports that lack per-instruction counters. Our captures have those, and save the passes."""
+    """Read from exports that lack finer counters. Our captures have those, and save the passes."""
     return Metric(field, unit, meaning, names, collected=False)
 
 
@@ -67,7 +67,7 @@ GROUPS: Mapping[str, tuple[Metric, ...]] = {
         _metric("issued_warps", Unit.RATIO, "Warps issued per scheduler and cycle", "smsp__issue_active.avg.per_cycle_active"),
     ),
     "Throughput": (
-        _metric("sm_throughput", Unit.FRACTION, "The SM's busiest part", "sm__throughput" + OF_PEAK),
+        _imported("sm_throughput", Unit.FRACTION, "The SM's busiest part", "sm__throughput" + OF_PEAK),
         _metric("memory_throughput", Unit.FRACTION, "The memory system's busiest part", "gpu__compute_memory_throughput" + OF_PEAK),
         _metric("dram_throughput", Unit.FRACTION, "DRAM traffic over its peak", "gpu__dram_throughput" + OF_PEAK, "dram__throughput" + OF_PEAK, "dram__cycles_active" + OF_PEAK),
         _metric("l2_throughput", Unit.FRACTION, "L2's busiest part", "lts__throughput" + OF_PEAK),
@@ -247,15 +247,51 @@ DEVICE_COUNTS: Mapping[str, str] = {
 }
 
 
-def collected_names(*, tensor: bool = True) -> tuple[str, ...]:
-    """What the harness asks ncu for. ncu passes over the names that a chip lacks.
+class Feature(StrEnum):
+    """Kinds of instruction that many kernels lack, and whose counters cost passes."""
 
-    Counting tensor operations takes six passes on an H100, which code without a matrix instruction can save.
-    """
-    names = [name for metric in METRICS.values() if metric.collected for name in metric.names]
+    MATRICES = "matrices"
+    ATOMICS = "atomics"
+    LOCAL_MEMORY = "local memory"
+    TMA = "tma"
+
+
+EVERY_FEATURE = frozenset(Feature)
+# The fields that stay at 0 in code without the feature.
+FIELDS_OF_FEATURE: Mapping[Feature, tuple[str, ...]] = {
+    Feature.ATOMICS: (
+        "l2_atomic_busy",
+        "busiest_l2_atomic_busy",
+        "global_atomic_requests",
+        "global_atomic_sectors",
+        "global_reduction_requests",
+        "global_reduction_sectors",
+        "shared_atomic_wavefronts",
+    ),
+    Feature.LOCAL_MEMORY: (
+        "local_load_requests",
+        "local_load_sectors",
+        "local_load_missed_sectors",
+        "local_store_requests",
+        "local_store_sectors",
+    ),
+    Feature.TMA: ("tma_load_bytes", "tma_store_bytes"),
+}
+
+
+def idle_fields(features: Collection[Feature]) -> list[str]:
+    """Those that code with only these features cannot move."""
+    return [field for each, fields in FIELDS_OF_FEATURE.items() if each not in features for field in fields]
+
+
+def collected_names(features: Collection[Feature] = EVERY_FEATURE) -> tuple[str, ...]:
+    """What the harness asks ncu for, for code with these features. ncu passes over the names that a chip lacks."""
+    idle = idle_fields(features)
+    wanted = (metric for metric in METRICS.values() if metric.collected and metric.field not in idle)
+    names = [name for metric in wanted for name in metric.names]
     names += [STALL_PREFIX + reason + STALL_SUFFIX for reason in STALLS]
     names += [THREAD_OPERATION.format(opcode) for group in THREAD_OPERATIONS.values() for opcode in group]
-    if tensor:
+    if Feature.MATRICES in features:
         names += [
             TENSOR_PREFIX + kind + TENSOR_SUFFIX for group in TENSOR_OPERANDS.values() for kind in group
         ]

@@ -18,6 +18,10 @@ MOSTLY_BUSY = 0.5  # below this, no change to a kernel could save as much as clo
 CORRECT, SPEED, ROOF, BOUND = "Correct?", "How fast", "Of the roof", "Held back by"
 # Without measured roofs. The diagnosis allows for what can be reached, so its share is higher.
 PEAK, BELOW_PEAK = "Of the peak", "The roof that can be reached is lower"
+UNIT_SHARES = (
+    *("dram_throughput", "memory_throughput", "sm_throughput", "issue_busy", "lsu_busy"),
+    *("fma_busy", "fma_heavy_busy", "alu_busy", "xu_busy", "fp64_busy", "tensor_busy"),
+)
 
 
 def timeline_bound(whole: RangeAnalysis, longest: KernelAnalysis) -> Fact | None:
@@ -34,7 +38,7 @@ def kernel_roof(kernel: KernelAnalysis, measured: bool) -> Fact:
         kernel.placement.share if kernel.placement else None,
         kernel.kernel.counters or Counters(),
     )
-    peaks = counters.dram_throughput, counters.memory_throughput, counters.sm_throughput
+    peaks = (getattr(counters, field) for field in UNIT_SHARES)
     # With the bound unknown, the busiest unit may be one that was not counted.
     if (
         share is None

@@ -157,10 +157,27 @@ def test_a_launch_bound_variant_is_timed_again_without_a_profiler(features):
     assert features.variants["many"]["speedup"] == pytest.approx(untraced, rel=1e-3)
 
 
-def test_every_element_type_from_python(scene):
+@pytest.fixture(scope="module")
+def types(scene):
     with scene("types") as here:
         here.copy("types")
-        result = harness.profile("types", cache="warm", interval_percent=10)
+        return here, harness.profile("types", cache="warm", interval_percent=10)
+
+
+def test_ncu_is_not_asked_for_what_the_code_cannot_do(types, transpose):
+    def asked(commands):
+        return next(word for command in commands for word in command if word.startswith("--metrics="))
+
+    here, result = types
+    (tma,) = METRICS["tma_load_bytes"].names
+    assert tma not in asked(here.tape.commands)
+    assert {kernel.counters.tma_load_bytes for kernel in result.run.kernels} == {0}
+    assert not [note for note in result.run.notes if "no value" in note]
+    assert tma in asked(transpose[1])  # PyTorch may launch anything
+
+
+def test_every_element_type_from_python(types):
+    here, result = types
     assert result.ok, result.run.variants
     assert result.to_frame().set_index("name").loc["convert", "correct"]
     assert load_run(here.folder / result.folder).provenance.cache == "warm"
