@@ -42,7 +42,7 @@ class Buffer:
         host.tofile(self._file(folder))
 
     def load(self, folder: Path) -> None:
-        host = np.fromfile(self._file(folder), np.uint8)
+        host = np.memmap(self._file(folder), np.uint8, "r")
         check(driver.cuMemcpyHtoD(self.pristine, host.ctypes.data, host.size))
         self.restore()
 

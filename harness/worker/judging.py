@@ -60,6 +60,8 @@ def judge(
     name: str, actual: torch.Tensor, expected: torch.Tensor, tolerance: Tolerance, poison: torch.Tensor | None
 ) -> Judgement:
     """`expected` has the output's type. `poison` is what the output held before the call, if it was poisoned."""
+    if torch.equal(bits(actual), bits(expected)):
+        return Judgement((), 0.0)
     shape = tuple(expected.shape)
     actual_bits, expected_bits = bits(actual).reshape(-1), bits(expected).reshape(-1)
     poison_bits = None if poison is None else bits(poison).reshape(-1)

@@ -1,5 +1,6 @@
 """Room for text: a label is placed where it touches no other and stays inside the plot, or not at all."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -42,7 +43,7 @@ class Label:
     style: str = ""
     degrees: float = 0
 
-    @property
+    @functools.cached_property
     def box(self) -> Box:
         width, turn = text_width(self.text), math.radians(self.degrees)
         cosine, sine = abs(math.cos(turn)), abs(math.sin(turn))
@@ -76,6 +77,7 @@ class Room:
         return not any(dot.touches(box) for dot in _dots(start, end) for box in boxes)
 
 
+@functools.lru_cache(maxsize=1024)
 def text_width(text: str) -> float:
     """An upper bound in Arial, Helvetica and Liberation Sans, which share their widths."""
 
