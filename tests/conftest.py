@@ -8,6 +8,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The gate refuses a shared GPU, so the tests that crowd it or stay on it come after the scenarios."""
+    items.sort(
+        key=lambda item: (bool(item.get_closest_marker("own_context")), item.path.parent.name == "gpu")
+    )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.capture.nsys import nsys_arguments
+from harness.capture.own_context import has_context
 from harness.capture.tools import Tool, find_tool
 from harness.capture.turns import turn_on
 from harness.capture.worker import Outcome, Profiler, Progress, Workers
@@ -173,7 +174,13 @@ def _expect_timing(options: MachineOptions, workers: Workers) -> None:
 def _work(
     job: Job, options: MachineOptions, workers: Workers, progress: Progress, profiler: Profiler | None = None
 ) -> Outcome:
-    job = replace(job, parent=os.getpid(), ordinal=options.device, timeout_seconds=options.timeout_seconds)
+    job = replace(
+        job,
+        parent=os.getpid(),
+        ordinal=options.device,
+        timeout_seconds=options.timeout_seconds,
+        parent_on_gpu=has_context(options.device),
+    )
     try:
         outcome = workers.run(job, progress, profiler)
         # Only nsys takes long enough to end that other work is worth starting meanwhile.

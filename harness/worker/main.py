@@ -72,7 +72,7 @@ def main(folder: Path) -> None:
 
 
 def _work(job: Job, gpu: Gpu, channel: Channel) -> None:
-    monitor = Monitor(gpu)
+    monitor = Monitor(gpu, 1 + job.parent_on_gpu)
     if job.task is Task.PROBE:
         count_shown = check(driver.cuDeviceGetCount())
         channel.send(Probed(gpu.device, monitor.driver_version() or "unknown", gpu.identity, count_shown))

@@ -22,7 +22,8 @@ THROTTLE_REASONS = {
 class Monitor:
     """What NVML cannot tell on this machine stays unknown."""
 
-    def __init__(self, gpu: Gpu) -> None:
+    def __init__(self, gpu: Gpu, own_processes: int = 1) -> None:
+        self._own_processes = own_processes
         _ask(pynvml.nvmlInit)
         # Not by number: NVML's ignore CUDA_VISIBLE_DEVICES and CUDA's order.
         self._handle = self._users = _ask(pynvml.nvmlDeviceGetHandleByPciBusId, gpu.bus_id)
@@ -57,7 +58,7 @@ class Monitor:
         if self._users is not None and (
             found := _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, self._users)
         ):
-            self._shared = self._shared or len(found) > 1
+            self._shared = self._shared or len(found) > self._own_processes
 
     def conditions(self) -> Conditions:
         mask = self._throttled

@@ -76,6 +76,7 @@ class Job:
     cache: CacheMode = CacheMode.COLD
     sampling: Sampling = Sampling()
     events: bool = False  # sample with CUDA events instead of the host's clock
+    parent_on_gpu: bool = False  # it only waits, so it does not count as sharing the GPU
 
     def only(self, labels: Container[str]) -> "Job":
         return replace(self, entries=tuple(entry for entry in self.entries if entry.label in labels))

@@ -7,7 +7,7 @@ import torch
 
 import harness
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.own_context]
 BF16 = {"rtol": 2e-2, "atol": 2e-2}
 
 

@@ -15,8 +15,8 @@ CARD, SLICE = (
 )
 
 
-@pytest.mark.parametrize(("device", "shared"), [(CARD, True), (SLICE, False)])
-def test_a_slice_has_its_cards_clocks_and_its_own_processes(monkeypatch, device, shared):
+@pytest.mark.parametrize(("device", "own", "shared"), [(CARD, 1, True), (CARD, 2, False), (SLICE, 1, False)])
+def test_a_slice_has_its_cards_clocks_and_its_own_processes(monkeypatch, device, own, shared):
     answers = {
         "nvmlInit": lambda: None,
         "nvmlDeviceGetHandleByPciBusId": {"0000:5D:00.0": "card"}.get,
@@ -27,7 +27,9 @@ def test_a_slice_has_its_cards_clocks_and_its_own_processes(monkeypatch, device,
     }
     for name, answer in answers.items():
         monkeypatch.setattr(monitor.pynvml, name, answer)
-    watching = monitor.Monitor(SimpleNamespace(device=device, bus_id="0000:5D:00.0", uuid=bytes(range(16))))
+    watching = monitor.Monitor(
+        SimpleNamespace(device=device, bus_id="0000:5D:00.0", uuid=bytes(range(16))), own
+    )
     watching.look_for_others()
     assert (watching.read(), watching.conditions().shared_gpu) == (1.98e9, shared)
 
