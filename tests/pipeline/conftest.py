@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from harness import process
 from harness.capture import tools
 from harness.cli.main import main
+from harness.readers.ncu_report_child import EVERY_LAUNCH, WITHOUT_SASS
 from tests import replay
 
 SECRET = "planted-secret-4242"
@@ -81,6 +82,13 @@ class Scene:
 
 
 class Live(replay.Recorder):
+    def run(self, command):
+        if os.environ.get("HARNESS_RECORD"):
+            # A tape needs the SASS that ran: where it is played, another NVRTC may compile other code.
+            arguments = [EVERY_LAUNCH if word == WITHOUT_SASS else word for word in command.arguments]
+            command = replace(command, arguments=arguments)
+        return super().run(command)
+
     def finish(self):
         if os.environ.get("HARNESS_RECORD"):
             super().finish()

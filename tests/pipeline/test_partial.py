@@ -157,7 +157,7 @@ def test_where_nsys_yields_nothing_a_worker_is_asked_for_event_times(here, nsys,
         # The host's samples stand in for the events', so their values are not asserted.
         here.tape.rewind()
         completed, file = play(TIMED), folder / "events.jsonl"
-        text = file.read_text(encoding="utf-8")
+        text = file.read_text(encoding="utf-8").replace(', "event_samples_ns": {}', "")
         file.write_text(
             text.replace('"host_samples_ns"', '"host_samples_ns": {}, "event_samples_ns"'), encoding="utf-8"
         )
