@@ -59,7 +59,7 @@ scorecard: $(call needs,base)
 benchmark-trace: $(call needs,base)
 	$(PYTHON) -m benchmarks.large_trace $(ARGS)
 
-# The harness's own speed, beside nsys, ncu and Kernel Tuner. It needs a GPU, and takes about six minutes.
+# The harness's own speed, beside nsys, ncu and Kernel Tuner. It needs a GPU, and takes about five minutes.
 bench: $(call needs,base torch bench)
 	$(PYTHON) -m benchmarks.speed $(ARGS)
 
