@@ -10,6 +10,9 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Decoder = Callable[[Any], Any]
+# These pass unchanged. They are most of a run's values, so they are told apart first, without a call.
+SCALARS = frozenset({str, int, float, bool, types.NoneType})
+UNIONS = (types.UnionType, typing.Union)
 
 
 class DecodeError(ValueError):
@@ -20,21 +23,25 @@ class DecodeError(ValueError):
 
 def encode(value: Any) -> Any:
     """Plain data. Fields that are None by default and None here are left out."""
+    if type(value) in SCALARS:
+        return value
+    if (fields := _fields(typing.cast(Any, type(value)))) is not None:
+        return {
+            name: item if type(item) in SCALARS else encode(item)
+            for name, optional in fields
+            if (item := getattr(value, name)) is not None or not optional
+        }
     if isinstance(value, Enum):
         return value.value
-    if value is None or isinstance(value, str | int | float):
-        return value
     if isinstance(value, Mapping):
         return {encode(key): encode(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
+        return [item if type(item) in SCALARS else encode(item) for item in value]
     if isinstance(value, frozenset):
         return sorted(map(encode, value))
-    return {
-        field.name: encode(item)
-        for field in dataclasses.fields(value)
-        if (item := getattr(value, field.name)) is not None or field.default is not None
-    }
+    if isinstance(value, str | int | float):
+        return value
+    raise TypeError(f"cannot encode a {type(value).__name__}")
 
 
 def decode(kind: type[T], data: Any) -> T:
@@ -43,9 +50,23 @@ def decode(kind: type[T], data: Any) -> T:
 
 
 @functools.cache
+def _fields(kind: Any) -> tuple[tuple[str, bool], ...] | None:
+    """A dataclass's names, each with whether its default is None."""
+    if not dataclasses.is_dataclass(kind):
+        return None
+    return tuple((field.name, field.default is None) for field in dataclasses.fields(kind))
+
+
+def _unchanged(kind: Any) -> frozenset[Any]:
+    """The types of data that are their own decoding as `kind`."""
+    members = set(typing.get_args(kind) if typing.get_origin(kind) in UNIONS else [kind])
+    return frozenset(members | ({int} if float in members else set())) if members <= SCALARS else frozenset()
+
+
+@functools.cache
 def _decoder(kind: Any) -> Decoder:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
+    if origin in UNIONS:
         return _union(arguments)
     if origin is tuple:
         return _tuple(arguments)
@@ -92,13 +113,16 @@ def _tuple(kinds: tuple[Any, ...]) -> Decoder:
 
 def _dataclass(kind: Any) -> Decoder:
     hints = typing.get_type_hints(kind)
+    unchanged = {name: _unchanged(hint) for name, hint in hints.items()}
 
     def decode_dataclass(data: Any) -> Any:
         fields = {}
         for name, value in _items(data):
             if name not in hints:
                 raise DecodeError("unknown field", f".{name}")
-            fields[name] = _at(name, _decoder(hints[name]), value)
+            fields[name] = (
+                value if type(value) in unchanged[name] else _at(name, _decoder(hints[name]), value)
+            )
         try:
             return kind(**fields)
         except TypeError as error:
