@@ -10,9 +10,8 @@ import zlib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness.errors import HarnessError
 from harness.model.codec import decode, encode
-from harness.store.files import write_whole
+from harness.store.files import remove_abandoned, replace_content
 from harness.version import VERSION
 
 T = TypeVar("T")
@@ -38,10 +37,11 @@ def recall(kind: type[T], *key: object) -> T | None:
 
 def remember(value: Any, *key: object) -> None:
     path = _file(type(value), key)
-    # A folder that cannot be written only costs making it again.
-    with contextlib.suppress(HarnessError, OSError):
-        _trim_once(path.parent)
-        write_whole(path, gzip.compress(json.dumps(encode(value)).encode(), compresslevel=1))
+    data = gzip.compress(json.dumps(encode(value)).encode(), compresslevel=1)
+    # A write that fails only costs making it again. So does a torn one, which gzip's checksum shows.
+    with contextlib.suppress(OSError):
+        _tidy_once(path.parent)
+        replace_content(path, data, durable=False)
 
 
 def trim(folder: Path, most_bytes: int) -> None:
@@ -54,7 +54,9 @@ def trim(folder: Path, most_bytes: int) -> None:
 
 
 @functools.cache
-def _trim_once(folder: Path) -> None:
+def _tidy_once(folder: Path) -> None:
+    """It lists thousands of files, which is too slow for every write."""
+    remove_abandoned(folder)
     trim(folder, MOST_BYTES)
 
 

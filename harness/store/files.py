@@ -17,20 +17,26 @@ ABANDONED_SECONDS = 3600
 def write_whole(path: Path, content: str | bytes) -> None:
     # A file name that is not UTF-8 arrives with lone surrogates.
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    partial = partial_name(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         remove_abandoned(path.parent)
-        try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        replace_content(path, data, durable=True)
     except OSError as error:
         raise write_error(path, error) from error
+
+
+def replace_content(path: Path, data: bytes, *, durable: bool) -> None:
+    """Unless it is `durable`, a power cut can leave the file damaged. Raises `OSError` as any write does."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = partial_name(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def append_text(path: Path, text: str) -> None:

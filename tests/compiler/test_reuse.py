@@ -1,5 +1,6 @@
 """A cubin is given again only where nothing that NVRTC reads has changed."""
 
+import os
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from harness.compiler import nvrtc
 from harness.compiler.unit import Unit, compile_unit
 from harness.store.cache import cache_folder, trim
+from harness.store.files import partial_name
 
 KERNEL = "__global__ void fill(float* y) { y[0] = VALUE; }\n"
 
@@ -72,7 +74,13 @@ def test_other_settings_compile_anew(unit, compiles, change):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[:-9], lambda data: data[:40] + data[41:], lambda _: b""]
+    "damage",
+    [
+        lambda data: data[:-9],
+        lambda data: data[:40] + data[41:],
+        lambda _: b"",
+        lambda data: bytes(len(data)),
+    ],
 )
 def test_a_damaged_entry_is_made_again(unit, compiles, damage):
     whole = compile_unit(unit)
@@ -86,6 +94,15 @@ def test_a_cache_that_cannot_be_written_costs_only_time(unit, compiles, tmp_path
     (tmp_path / "cache").touch()
     assert digest(unit) == digest(unit)
     assert len(compiles) == 2
+
+
+def test_what_a_killed_writer_left_is_removed(unit, compiles):
+    old, recent = (partial_name(cache_folder() / "results" / "entry.gz") for _ in range(2))
+    old.parent.mkdir(parents=True)
+    old.touch(), recent.touch()
+    os.utime(old, (0, 0))
+    digest(unit)
+    assert (old.exists(), recent.exists()) == (False, True)
 
 
 def test_trimming_keeps_what_was_used_last(unit, compiles):
