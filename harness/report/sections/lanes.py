@@ -39,24 +39,28 @@ class Span:
 def end_to_end(trace: Trace, names: Sequence[str]) -> Trace:
     """A workload's calls, which were picked from far apart, moved next to each other in the order of `names`."""
     members, ranges = trace.members(), trace.ranges
-    order = [index for name in names for index in ranges.index[ranges["name"] == name]]
-    parts, position = [], 0
-    for index in order:
-        operations = trace.operations.iloc[members.loc[members["range"] == index, "operation"].to_numpy()]
-        own = ranges.loc[[index]]
-        start, closed = int(own["start_ns"].iloc[0]), int(own["end_ns"].iloc[0])
-        tables = operations, trace.calls[trace.calls["start_ns"].between(start, closed)], own
-        parts.append([_shifted(table, position - start) for table in tables])
-        position += round(CALL_SPACING * (max([closed, *operations["end_ns"].nlargest(1)]) - start)) + 1
-    joined = (
-        pd.concat(tables).sort_values("start_ns", kind="stable", ignore_index=True)
-        for tables in zip(*parts, strict=True)
-    )
-    return Trace(*joined) if members["range"].isin(order).any() else trace
+    owners, owned = members["range"].to_numpy(), members["operation"].to_numpy()
+    order = [index for name in names for index in np.flatnonzero(ranges["name"] == name)]
+    if not np.isin(owners, order).any():
+        return trace
+    called, ends = trace.calls["start_ns"].to_numpy(), trace.operations["end_ns"].to_numpy()
+    rows, shifts, position = [], [], 0
+    extents = ranges[["start_ns", "end_ns"]].to_numpy()[order].tolist()
+    for index, (start, closed) in zip(order, extents, strict=True):
+        operations = owned[owners == index]
+        rows.append((operations, np.flatnonzero((start <= called) & (called <= closed)), np.array([index])))
+        shifts.append(position - start)
+        position += round(CALL_SPACING * (int(ends[operations].max(initial=closed)) - start)) + 1
+    tables = zip((trace.operations, trace.calls, ranges), zip(*rows, strict=True), strict=True)
+    return Trace(*(_shifted(table, groups, shifts) for table, groups in tables))
 
 
-def _shifted(table: pd.DataFrame, by_ns: int) -> pd.DataFrame:
-    return table.assign(**{name: table[name] + by_ns for name in table.columns if name.endswith("_ns")})
+def _shifted(table: pd.DataFrame, groups: Sequence[Integers], shifts_ns: Sequence[int]) -> pd.DataFrame:
+    """Each group of rows, moved by its own time."""
+    table = table.iloc[np.concatenate(groups)]
+    by_ns = np.repeat(shifts_ns, [len(group) for group in groups])
+    moved = table.assign(**{name: table[name] + by_ns for name in table.columns if name.endswith("_ns")})
+    return moved.sort_values("start_ns", kind="stable", ignore_index=True)
 
 
 def tracks_of(trace: Trace, separate_calls: bool) -> list[Track]:
