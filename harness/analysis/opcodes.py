@@ -1,5 +1,6 @@
 """What the text of a SASS instruction says about it."""
 
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -68,11 +69,12 @@ class Assembly:
     mnemonic: str  # with modifiers: "LDG.E.128"
     operands: tuple[str, ...]
 
-    @property
+    @functools.cached_property
     def opcode(self) -> str:
         return self.mnemonic.partition(".")[0]
 
 
+@functools.lru_cache(maxsize=4096)  # several analyses read each listing, and variants share most of theirs
 def parse(sass: str) -> Assembly:
     match = SYNTAX.match(sass)
     assert match is not None  # every part of the pattern is optional

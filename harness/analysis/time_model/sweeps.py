@@ -47,22 +47,20 @@ def sweeps(rows: Sequence[Row], grid: Sequence[int]) -> dict[int, float]:
 def _dependences(rows: Sequence[Row], everything: Sources) -> tuple[dict[int, Sources], Sources]:
     """What each load's address depends on, and what chooses between paths."""
     written = [list(_results(row)) for row in rows]
+    read = [(_arguments(row), GUARD.findall(row.counts.sass), _chooses(row)) for row in rows]
     arriving: dict[int, dict[str, Sources]] = {}  # by a branch's target
     addresses: dict[int, Sources] = {}
     steering: Sources = frozenset()
     for _ in range(PASSES):
         state: dict[str, Sources] = {}
-        for row, results in zip(rows, written, strict=True):
+        for row, results, (arguments, guard, chooses) in zip(rows, written, read, strict=True):
             offset, opcode, target = row.counts.offset, row.assembly.opcode, row.target
             if offset in arriving:
                 state = _joined(state, arriving[offset])
-            guard = GUARD.findall(row.counts.sass)
-            sources = _of(state, _arguments(row), everything).union(
-                axis for axis in AXES if axis in row.inputs
-            )
+            sources = _of(state, arguments, everything).union(axis for axis in AXES if axis in row.inputs)
             if opcode in opcodes.GLOBAL_LOADS:
                 addresses[offset] = sources
-            if _chooses(row):
+            if chooses:
                 steering |= _of(state, guard, everything)
             if target is not None:
                 loop = range(target, offset + 1)
