@@ -6,13 +6,13 @@ from harness.analysis.opcodes import features_of
 from harness.analysis.work import tensor_flops
 from harness.readers.metrics import EVERY_FEATURE, FIELDS_OF_FEATURE, Feature, collected_names
 from harness.store.runs import load_run
-from tests.replay import ROOT
+from harness.workload.finding import RECORDINGS
 
 
 @pytest.fixture(scope="module")
 def counted_in_full():
     """Own kernels that stand beside a library's, for which every counter is taken."""
-    runs = (load_run(file.parent) for file in (ROOT / "profiles" / "h100").glob("*/run.json"))
+    runs = (load_run(file.parent) for file in RECORDINGS.glob("*/run.json"))
     whole = (run for run in runs if any(kernel.counters and not kernel.code for kernel in run.kernels))
     return [kernel for run in whole for kernel in run.kernels if kernel.code and kernel.counters]
 

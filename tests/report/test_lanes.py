@@ -1,11 +1,8 @@
-from pathlib import Path
-
 import pytest
 
 from harness.report.sections.lanes import end_to_end
 from harness.store.runs import load_run
-
-RECORDINGS = Path(__file__).parents[2] / "profiles" / "h100"
+from harness.workload.finding import RECORDINGS
 
 
 def seen_from(trace, name):
