@@ -47,6 +47,7 @@ class Counters:
     l2_tag_busy: float | None = None
     l2_sector_busy: float | None = None
     l2_data_busy: float | None = None
+    l2_link_busy: float | None = None
     l2_atomic_busy: float | None = None
     busiest_l2_atomic_busy: float | None = None
     l1_request_port_busy: float | None = None

@@ -37,8 +37,8 @@ NO_COUNTERS = (
     "Counters are missing, so achieved occupancy, memory traffic, executed FLOPs, stalls and the causes that "
     "need them are unknown."
 )
-# ncu gives none for a kernel without branches.
-OFTEN_ABSENT = ("branch_efficiency",)
+# ncu gives none for a kernel without branches, and none for a chip whose L2 is in one piece.
+OFTEN_ABSENT = ("branch_efficiency", "l2_link_busy")
 
 
 @dataclass

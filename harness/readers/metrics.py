@@ -35,7 +35,7 @@ def _metric(field: str, unit: Unit, meaning: str, *names: str) -> Metric:
 
 
 def _imported(field: str, unit: Unit, meaning: str, *names: str) -> Metric:
-    """Read from exports that lack finer counters. Our captures have those, and save the passes."""
+    """Read from exports that lack finer counters. Our captures have those, and save the time."""
     return Metric(field, unit, meaning, names, collected=False)
 
 
@@ -68,9 +68,9 @@ GROUPS: Mapping[str, tuple[Metric, ...]] = {
     ),
     "Throughput": (
         _imported("sm_throughput", Unit.FRACTION, "The SM's busiest part", "sm__throughput" + OF_PEAK),
-        _metric("memory_throughput", Unit.FRACTION, "The memory system's busiest part", "gpu__compute_memory_throughput" + OF_PEAK),
+        _imported("memory_throughput", Unit.FRACTION, "The memory system's busiest part", "gpu__compute_memory_throughput" + OF_PEAK),
         _metric("dram_throughput", Unit.FRACTION, "DRAM traffic over its peak", "gpu__dram_throughput" + OF_PEAK, "dram__throughput" + OF_PEAK, "dram__cycles_active" + OF_PEAK),
-        _metric("l2_throughput", Unit.FRACTION, "L2's busiest part", "lts__throughput" + OF_PEAK),
+        _imported("l2_throughput", Unit.FRACTION, "L2's busiest part", "lts__throughput" + OF_PEAK),
         _metric("l1_throughput", Unit.FRACTION, "L1's busiest part, shared memory included", "l1tex__throughput" + OF_PEAK),
         _metric("l1_active_throughput", Unit.FRACTION, "L1's busiest part while its SM is at work", "l1tex__throughput.avg.pct_of_peak_sustained_active"),
         _metric("l2_input_busy", Unit.FRACTION, "Crossbar into L2", "lts__xbar2lts_cycles_active" + OF_PEAK),
@@ -78,6 +78,7 @@ GROUPS: Mapping[str, tuple[Metric, ...]] = {
         _metric("l2_tag_busy", Unit.FRACTION, "L2 tag look-ups", "lts__t_tag_requests" + OF_PEAK),
         _metric("l2_sector_busy", Unit.FRACTION, "L2 sector look-ups", "lts__t_sectors" + OF_PEAK),
         _metric("l2_data_busy", Unit.FRACTION, "L2 data banks", "lts__d_sectors" + OF_PEAK),
+        _metric("l2_link_busy", Unit.FRACTION, "The link between the two halves of L2", "lts__ltcfabric2ltc_cycles_active" + OF_PEAK),
         _metric("l2_atomic_busy", Unit.FRACTION, "The average L2 slice's atomic unit", "lts__d_atomic_input_cycles_active" + OF_PEAK),
         _metric("busiest_l2_atomic_busy", Unit.FRACTION, "The busiest L2 slice's atomic unit", "lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed"),
         _metric("l1_request_port_busy", Unit.FRACTION, "Requests from L1 to L2", "l1tex__m_l1tex2xbar_req_cycles_active" + OF_PEAK),

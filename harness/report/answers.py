@@ -7,6 +7,7 @@ from harness.analysis.findings import Bound
 from harness.analysis.ladder import Rung
 from harness.analysis.roofline import RoofShare
 from harness.analysis.run import KernelAnalysis
+from harness.analysis.time_model.busy import L2_PARTS
 from harness.analysis.timeline import RangeAnalysis
 from harness.model.counters import Counters
 from harness.model.device import Level
@@ -19,7 +20,8 @@ CORRECT, SPEED, ROOF, BOUND = "Correct?", "How fast", "Of the roof", "Held back 
 # Without measured roofs. The diagnosis allows for what can be reached, so its share is higher.
 PEAK, BELOW_PEAK = "Of the peak", "The roof that can be reached is lower"
 UNIT_SHARES = (
-    *("dram_throughput", "memory_throughput", "sm_throughput", "issue_busy", "lsu_busy"),
+    *("memory_throughput", "dram_throughput", *L2_PARTS, "l2_atomic_busy", "l1_throughput"),
+    *("sm_throughput", "issue_busy", "lsu_busy"),
     *("fma_busy", "fma_heavy_busy", "alu_busy", "xu_busy", "fp64_busy", "tensor_busy"),
 )
 

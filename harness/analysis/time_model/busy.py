@@ -13,6 +13,7 @@ ONE_ADDRESS_SLOWDOWN = 3
 # ncu's overall figures repeat their busiest part. Only one that is clearly higher tells of another part.
 OTHER_PART_FROM = 1.05
 L2_ECHO = 1.1
+L2_PARTS = ("l2_input_busy", "l2_output_busy", "l2_tag_busy", "l2_sector_busy", "l2_data_busy")
 
 
 def busy_shares(kernel: Kernel, counters: Counters, machine: Machine) -> dict[Unit, float]:
@@ -74,14 +75,16 @@ def dram_share(counters: Counters, machine: Machine) -> float | None:
     return (read + written) / counters.duration_ns / machine.dram_peak_bytes_per_ns
 
 
+def busiest_of_l2(counters: Counters) -> float | None:
+    """ncu's overall figure, or the largest of the parts that decide it."""
+    parts = [getattr(counters, field) for field in L2_PARTS]
+    if counters.l2_throughput is not None or None in parts:
+        return counters.l2_throughput
+    return _most(*parts, counters.l2_link_busy, counters.l2_atomic_busy)
+
+
 def _l2_share(counters: Counters) -> float | None:
-    parts = (
-        counters.l2_input_busy,
-        counters.l2_output_busy,
-        counters.l2_tag_busy,
-        counters.l2_sector_busy,
-        counters.l2_data_busy,
-    )
+    parts = [getattr(counters, field) for field in L2_PARTS]
     overall, dram = counters.l2_throughput, counters.dram_throughput
     if None not in parts or not overall:
         return _most(*parts)

@@ -1,5 +1,8 @@
 """What a kernel's units and warps were doing."""
 
+from dataclasses import replace
+
+from harness.analysis.time_model.busy import busiest_of_l2
 from harness.model.counters import Counters
 from harness.readers.metrics import STALLS
 from harness.report import units
@@ -25,7 +28,7 @@ UNITS = {
 
 
 def units_panel(counters: Counters) -> Panel:
-    title = "How busy each unit is"
+    title, counters = "How busy each unit is", replace(counters, l2_throughput=busiest_of_l2(counters))
     shares = {label: getattr(counters, field) for label, field in UNITS.items()}
     if (counters.busiest_l2_atomic_busy or 0) >= LEAST_SHARE:
         shares |= {"The busiest L2 atomic unit": counters.busiest_l2_atomic_busy}
