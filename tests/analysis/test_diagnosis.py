@@ -99,6 +99,20 @@ def test_a_flaw_whose_cost_is_unknown_is_mentioned_without_a_gain():
     assert "stores are not coalesced (32.0 sectors a request)" in diagnosis.summary
 
 
+@pytest.mark.parametrize("kind", ["load", "store"])
+def test_wide_accesses_are_not_called_strided_for_want_of_their_own_counter(kind):
+    lacking = {"global_sectors": None, f"global_{kind}_bytes_per_sector": None}
+    diagnosis = diagnosed(replace(with_counters(known("copy4"), **lacking), instructions=()))
+    assert diagnosis.findings == ()
+    assert "uncoalesced-access" in [entry.cause for entry in diagnosis.not_evaluated]
+
+
+@pytest.mark.parametrize("lacking", [{}, {"flops": {}}])
+def test_tensor_cores_that_were_not_counted_gain_nothing_from_fewer_loads(lacking):
+    kernel = with_counters(library("sm90_xmma_gemm_f64"), tensor_busy=None, **lacking)
+    assert diagnosed(replace(kernel, instructions=())).findings == ()
+
+
 def test_a_name_is_quoted_in_the_command():
     command = diagnosed(Kernel("a<b>", symbol="$(x y)")).collect_command
     assert "-k '$(x y)'" in command

@@ -27,12 +27,14 @@ def missing(subject: Subject) -> list[str]:
     if lacking := needs.totals(subject, *counted):
         return lacking
     # Between these, sectors per request may be wide accesses as well as strided ones.
-    unclear = any(
-        LEAST_WASTE * WORD_SECTORS < step.sectors / step.executed <= MOST_COALESCED_SECTORS
+    unclear = [
+        "global_store_bytes_per_sector" if step.is_store else "global_load_bytes_per_sector"
         for step in subject.usage.steps
-        if step.space is Space.GLOBAL and step.wasted_sectors
-    )
-    if unclear and subject.counters.global_load_bytes_per_sector is None:
+        if step.space is Space.GLOBAL
+        and step.wasted_sectors
+        and LEAST_WASTE * WORD_SECTORS < step.sectors / step.executed <= MOST_COALESCED_SECTORS
+    ]
+    if needs.counters(subject, *unclear):
         return needs.totals(subject, "global_sectors", "ideal_global_sectors")
     return []
 

@@ -49,7 +49,7 @@ def rewritten(subject: Subject, change: Callable[[Step], Step]) -> Usage:
     untouched = dict.fromkeys((Unit.L2, Unit.PORT), _tma_bytes(subject) / SECTOR_BYTES)
 
     def remaining(user: Unit | Wait) -> float:
-        if user not in DEMANDS:
+        if user not in DEMANDS or (user is Unit.SM and _may_be_tensor_cores(subject)):
             return 1
         others = untouched.get(user, 0) if isinstance(user, Unit) else 0
         demand = DEMANDS[user]
@@ -97,6 +97,14 @@ def with_dram_traffic(subject: Subject, after: Usage, most_read: float, most_wri
 def relaunched(usage: Usage, *, warps: float = 0, spread: float = 0) -> Usage:
     """The same work, on at least this many warps of an SM and this share of the SMs."""
     return replace(usage, warps=max(usage.warps, warps), spread=max(usage.spread, spread))
+
+
+def _may_be_tensor_cores(subject: Subject) -> bool:
+    """Of the SM's part that has no name. They would not gain from fewer of the other instructions."""
+    if subject.counters.tensor_busy is not None:
+        return False
+    is_a_pipe = Unit.ISSUE in subject.usage.busy_ns
+    return subject.uses_tensor_cores or (is_a_pipe and not subject.per_instruction)
 
 
 def _tma_bytes(subject: Subject) -> float:
