@@ -67,8 +67,11 @@ class Recorder:
         self.path, self.commands = TAPES / f"{name}.zip", []
         self._steps, self._files, self._lock = [], {}, threading.Lock()
 
+    def execute(self, command):
+        return real_run(command)
+
     def run(self, command):
-        completed = real_run(command)
+        completed = self.execute(command)
         if not is_dismissed(command) and (described := describe(command)):
             key, folder = described
             with self._lock:

@@ -79,9 +79,7 @@ def autocast(x, target, first, second):
     optimiser.zero_grad()
     with torch.autocast(x.device.type, torch.float16):
         loss = loss_of(x, target, *weights)
-    # ncu ties a kernel to its variant by the launching thread, and autograd would use another.
-    with torch.autograd.set_multithreading_enabled(False):
-        scaler.scale(loss).backward()
+    scaler.scale(loss).backward()
     scaler.unscale_(optimiser)
     scaler.step(optimiser)
     scaler.update()

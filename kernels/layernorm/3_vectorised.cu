@@ -1,6 +1,6 @@
-// Accesses of 2 bytes cost an instruction for each value, and leave too few bytes in flight.
+// Accesses of 2 bytes cost an instruction for each value.
 // Each now moves 16 bytes, where the rows are aligned for it.
-// Requests should fall to an eighth, and DRAM throughput rise.
+// Requests should fall to an eighth. DRAM is nearly full already, so the gain is small.
 
 #include "welford.cuh"
 

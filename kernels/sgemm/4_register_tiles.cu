@@ -1,6 +1,6 @@
 // With one sum to a thread, each multiply-add waits for two operands from shared memory.
 // A thread now keeps a tile of sums in registers, so 8 + 8 operands feed 64 multiply-adds.
-// Shared-memory wavefronts should fall several times over, and the FP32 pipe become the busiest unit.
+// Shared-memory wavefronts should fall several times over, and the FP32 pipe get several times as busy.
 
 #include "tiling.cuh"
 

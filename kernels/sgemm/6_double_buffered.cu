@@ -1,6 +1,6 @@
-// The vectorised kernel loads a slab, waits for it, and only then computes.
+// The vectorised kernel waits for each step's factors from shared memory, and at two barriers for each slab.
 // The next slab now travels while this one is multiplied, and so do each step's factors. With two slabs
-// in shared memory, one barrier for each is enough. Long-scoreboard and barrier stalls should fall.
+// in shared memory, one barrier for each is enough. Short-scoreboard and barrier stalls should fall.
 
 #include "vectors.cuh"
 

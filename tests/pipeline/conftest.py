@@ -82,12 +82,12 @@ class Scene:
 
 
 class Live(replay.Recorder):
-    def run(self, command):
+    def execute(self, command):
         if os.environ.get("HARNESS_RECORD"):
             # A tape needs the SASS that ran: where it is played, another NVRTC may compile other code.
             arguments = [EVERY_LAUNCH if word == WITHOUT_SASS else word for word in command.arguments]
             command = replace(command, arguments=arguments)
-        return super().run(command)
+        return super().execute(command)
 
     def finish(self):
         if os.environ.get("HARNESS_RECORD"):
