@@ -1,7 +1,8 @@
 """Scores the diagnosis on kernels and timelines with known answers. Exits 1 if a target is missed.
 
-The H100 samples come from the folder in HARNESS_SAMPLES, the second set from the shipped recordings, and
-NVIDIA's samples from the Nsight Compute that is installed. What is absent is listed as not scored.
+The H100 samples come from the folder in HARNESS_SAMPLES, the second and third sets from the shipped
+recordings, and NVIDIA's samples from the Nsight Compute that is installed. What is absent is listed as
+not scored.
 """
 
 import argparse
@@ -19,7 +20,8 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks import scorecard_cases as cases
-from benchmarks.scorecard_cases import Case
+from benchmarks.scorecard_cases import Case, factor_between
+from benchmarks.scorecard_ladders import steps
 from harness.analysis.diagnosis import diagnose
 from harness.analysis.timeline import analyze_ranges
 from harness.analysis.work import counted_flops
@@ -108,6 +110,19 @@ def unseen_rows(on: str, flawed: Sequence[Case], harmless: Sequence[Case]) -> It
         yield Row("" if flawed else on, "no false alarm", f"{alarms} in {len(free)}", alarms == 0)
 
 
+def ladder_rows() -> Iterator[Row]:
+    if not (scored := list(steps())):
+        yield Row("the third set", "", "not scored, with no recording", None)
+        return
+    named = [(step.finding.speedup, step.measured) for step in scored if step.finding]
+    factor = statistics.median(factor_between(speedup.expected, measured) for speedup, measured in named)
+    inside = sum(speedup.low <= measured <= speedup.high for speedup, measured in named)
+    cured = sum(step.is_cured for step in scored)
+    yield Row("the third set", "cause before and not after", f"{cured} of {len(scored)}", None)
+    yield Row("", "median factor", f"{factor:.2f}", None)
+    yield Row("", "inside low..high", f"{inside} of {len(named)}", None)
+
+
 def _outcome(scored: Sequence[Case]) -> str:
     return f"{sum(case.is_first for case in scored)} first; median factor {_median_factor(scored):.3f}"
 
@@ -191,7 +206,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--details", action="store_true", help="also list each kernel's findings")
     arguments = parser.parse_args()
-    parts = [_samples(), _recordings(), _nvidia()]
+    parts = [_samples(), _recordings(), (list(ladder_rows()), []), _nvidia()]
     rows = [row for part, _ in parts for row in part]
     console = Console(markup=False, width=None if sys.stdout.isatty() else 120)
     if arguments.details:

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.analysis.diagnosis import diagnose
 from harness.analysis.findings import Finding
 from harness.model.kernel import Kernel
-from harness.model.run import Run
+from harness.model.run import Run, Variant
 from harness.pipeline.analyze import load
 
 # Bundled workloads of two variants: the first has the cause, and the second has it removed.
@@ -63,8 +63,7 @@ class Case:
     @property
     def factor(self) -> float:
         """Between the expected and the measured speedup. A cause that is not named is expected to gain nothing."""
-        expected = self.finding.speedup.expected if self.finding else 1
-        return max(expected / self.measured, self.measured / expected)
+        return factor_between(self.finding.speedup.expected if self.finding else 1, self.measured)
 
     @property
     def is_inside(self) -> bool:
@@ -85,6 +84,21 @@ class Case:
         return replace(
             self, flawed=replace(self.flawed, instructions=()), fixed=replace(self.fixed, instructions=())
         )
+
+
+def factor_between(expected: float, measured: float) -> float:
+    return max(expected / measured, measured / expected)
+
+
+def nsys_speedup(name: str, flawed: Variant, fixed: Variant) -> float:
+    times = []
+    for variant in (flawed, fixed):
+        if not variant.correct or variant.timing is None:
+            raise SystemExit(
+                f"{name}: {variant.name} was wrong or not timed in its recording. Record it again."
+            )
+        times.append(variant.timing.typical_ns)
+    return times[0] / times[1]
 
 
 def known_cases(run: Run, answers: Path) -> list[Case]:
@@ -128,13 +142,8 @@ def nvidia_cases(samples: Path) -> Iterator[Case]:
 
 def _between(name: str, cause: str, run: Run, flawed: int, fixed: int) -> Case:
     variants = run.variants[flawed], run.variants[fixed]
-    for variant in variants:
-        if not variant.correct or variant.timing is None:
-            raise SystemExit(
-                f"{name}: {variant.name} was wrong or not timed in its recording. Record it again."
-            )
+    measured = nsys_speedup(name, *variants)
     kernels = [
         next(kernel for kernel in run.kernels if kernel.variant == variant.name) for variant in variants
     ]
-    measured = variants[0].timing.typical_ns / variants[1].timing.typical_ns
     return Case(f"{name}/{variants[0].name}", cause, measured, run, *kernels)

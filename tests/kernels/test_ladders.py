@@ -4,6 +4,8 @@ import functools
 
 import pytest
 
+from benchmarks import scorecard
+from benchmarks.scorecard_ladders import CURES, findings_of
 from harness.analysis.diagnosis import LEAST_EXPECTED
 from harness.analysis.ladder import speedup
 from harness.analysis.run import analyze_run
@@ -14,39 +16,6 @@ from harness.store.runs import load_run
 from harness.workload.finding import recording_of
 from tools import library_table
 
-# The rung before, the rung, and the cause that it removes.
-CURES = [
-    ("copy", "1_strided", "2_coalesced", "uncoalesced-access"),
-    ("copy", "2_coalesced", "3_float4", "narrow-access"),
-    ("transpose", "1_naive", "2_tiled", "uncoalesced-access"),
-    ("transpose", "2_tiled", "3_padded", "bank-conflicts"),
-    ("reduce", "3_shuffle", "4_grid_stride", "atomic-contention"),
-    ("histogram", "1_global", "2_private", "atomic-contention"),
-    ("histogram", "2_private", "3_vectorised", "narrow-access"),
-    ("divergence", "1_mixed", "2_grouped", "divergence"),
-    ("spill", "2_capped", "3_uncapped", "local-memory"),
-    ("spill", "1_indexed", "3_uncapped", "local-memory"),
-    ("waves", "133x1024", "132x1024", "tail-wave"),
-    ("waves", "529x256", "528x256", "tail-wave"),
-    ("waves", "132x256", "132x1024", "small-grid"),
-    ("math", "1_double", "2_float", "fp64"),
-    ("softmax", "2_online", "3_registers", "low-reuse"),
-    ("layernorm", "3_vectorised", "4_registers", "low-reuse"),
-    ("fusion", "1_apart", "2_fused", "unfused"),
-    ("sgemm", "1_naive", "2_coalesced", "uncoalesced-access"),
-    ("sgemm", "3_shared_tiles", "4_register_tiles", "low-reuse"),
-    ("sgemm", "4_register_tiles", "5_vectorised", "narrow-access"),
-    ("hgemm", "1_cuda_cores", "2_wmma", "no-tensor-cores"),
-    ("splitk", "1_large_tiles", "3_split", "small-grid"),
-    ("splitk", "2_small_tiles", "3_split", "low-reuse"),
-    ("conv", "1_direct", "2_im2col", "no-tensor-cores"),
-    ("conv", "1_direct", "2_im2col", "low-reuse"),
-    ("attention", "2_online", "3_tensor_cores", "no-tensor-cores"),
-    ("graphs", "1_synchronised", "2_queued", "host-sync"),
-    ("graphs", "2_queued", "3_graph", "launch-overhead"),
-    ("streams", "1_pageable", "2_pinned", "pageable-transfer"),
-    ("streams", "2_pinned", "3_overlapped", "no-overlap"),
-]
 ROOF_SHARES = {
     "copy": 0.95,
     "transpose": 0.9,
@@ -116,8 +85,7 @@ def analysis_of(name):
 def causes(name, rung):
     analysis = analysis_of(name)
     assert analysis.ladder.rung(rung)
-    parts = [*analysis.kernels_of(rung), *(span for span in analysis.ranges if span.name == rung)]
-    return {finding.cause for part in parts for finding in part.findings}
+    return {finding.cause for finding in findings_of(analysis, rung)}
 
 
 def variant(name, rung):
@@ -240,6 +208,12 @@ def test_the_intrinsic_removes_the_division_and_leaves_its_guard():
 def test_vectors_gain_too_little_for_a_finding_while_rows_come_twice_from_dram():
     assert causes("layernorm", "2_welford") == {"low-reuse"}
     assert 1 < gain("layernorm", "2_welford", "3_vectorised").value < LEAST_EXPECTED
+
+
+def test_the_docs_give_the_present_score_of_the_ladders():
+    page = library_table.PAGE.with_name("diagnosis.md").read_text(encoding="utf-8")
+    table = page[page.index("| the third set |") :].splitlines()[2:5]
+    assert [line.split("|")[3].strip() for line in table] == [row.result for row in scorecard.ladder_rows()]
 
 
 def test_the_table_in_the_docs_is_that_of_the_recordings():

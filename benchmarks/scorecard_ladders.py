@@ -1,0 +1,78 @@
+"""The causes that the kernel library's rungs claim to remove, and how the diagnosis does on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchmarks.scorecard_cases import nsys_speedup
+from harness.analysis.findings import Finding
+from harness.analysis.run import RunAnalysis, analyze_run
+from harness.store.runs import load_run
+from harness.workload.finding import recording_of
+
+# The ladder, the rung before, the rung, and the cause that it removes.
+CURES = [
+    ("copy", "1_strided", "2_coalesced", "uncoalesced-access"),
+    ("copy", "2_coalesced", "3_float4", "narrow-access"),
+    ("transpose", "1_naive", "2_tiled", "uncoalesced-access"),
+    ("transpose", "2_tiled", "3_padded", "bank-conflicts"),
+    ("reduce", "3_shuffle", "4_grid_stride", "atomic-contention"),
+    ("histogram", "1_global", "2_private", "atomic-contention"),
+    ("histogram", "2_private", "3_vectorised", "narrow-access"),
+    ("divergence", "1_mixed", "2_grouped", "divergence"),
+    ("spill", "2_capped", "3_uncapped", "local-memory"),
+    ("spill", "1_indexed", "3_uncapped", "local-memory"),
+    ("waves", "133x1024", "132x1024", "tail-wave"),
+    ("waves", "529x256", "528x256", "tail-wave"),
+    ("waves", "132x256", "132x1024", "small-grid"),
+    ("math", "1_double", "2_float", "fp64"),
+    ("softmax", "2_online", "3_registers", "low-reuse"),
+    ("layernorm", "3_vectorised", "4_registers", "low-reuse"),
+    ("fusion", "1_apart", "2_fused", "unfused"),
+    ("sgemm", "1_naive", "2_coalesced", "uncoalesced-access"),
+    ("sgemm", "3_shared_tiles", "4_register_tiles", "low-reuse"),
+    ("sgemm", "4_register_tiles", "5_vectorised", "narrow-access"),
+    ("hgemm", "1_cuda_cores", "2_wmma", "no-tensor-cores"),
+    ("splitk", "1_large_tiles", "3_split", "small-grid"),
+    ("splitk", "2_small_tiles", "3_split", "low-reuse"),
+    ("conv", "1_direct", "2_im2col", "no-tensor-cores"),
+    ("conv", "1_direct", "2_im2col", "low-reuse"),
+    ("attention", "2_online", "3_tensor_cores", "no-tensor-cores"),
+    ("graphs", "1_synchronised", "2_queued", "host-sync"),
+    ("graphs", "2_queued", "3_graph", "launch-overhead"),
+    ("streams", "1_pageable", "2_pinned", "pageable-transfer"),
+    ("streams", "2_pinned", "3_overlapped", "no-overlap"),
+]
+# Claims that the diagnosis does not bear out. They count against it.
+UNMET = [
+    ("layernorm", "2_welford", "3_vectorised", "narrow-access"),
+    ("math", "3_reciprocal", "4_intrinsic", "expensive-math"),
+]
+KNOWN_TO_THE_RULES = ("transpose", "reduce", "waves")  # recorded before the rules were written
+
+
+@dataclass(frozen=True)
+class Step:
+    finding: Finding | None  # the claimed cause, in the rung before
+    is_cured: bool
+    measured: float
+
+
+def findings_of(analysis: RunAnalysis, rung: str) -> list[Finding]:
+    parts = [each.findings for each in analysis.kernels_of(rung)]
+    parts += [span.findings for span in analysis.ranges if span.name == rung]
+    return [finding for findings in parts for finding in findings]
+
+
+def steps() -> Iterator[Step]:
+    claims = [claim for claim in (*CURES, *UNMET) if claim[0] not in KNOWN_TO_THE_RULES]
+    folders = {name: recording_of(name) for name, *_ in claims}
+    analyses = {name: analyze_run(load_run(folder)) for name, folder in folders.items() if folder}
+    for name, before, after, cause in claims:
+        if analysis := analyses.get(name):
+            found, left = (
+                next((each for each in findings_of(analysis, rung) if each.cause == cause), None)
+                for rung in (before, after)
+            )
+            variants = {variant.name: variant for variant in analysis.run.variants}
+            measured = nsys_speedup(name, variants[before], variants[after])
+            yield Step(found, found is not None and left is None, measured)
