@@ -30,7 +30,7 @@ from harness.store.logs import keep_log
 from harness.store.privacy import public
 from harness.worker.protocol import RANGE_PREFIX, Job, Task
 
-# Each counted launch costs about 0.5 s. Past this many repeats of its kernels, a variant is cheaper in a
+# Each counted launch costs about 0.4 s. Past this many repeats of its kernels, a variant is cheaper in a
 # process of its own, where ncu can skip them: its filters know names and shapes, but not variants.
 MOST_REPEATS = 16
 NO_COUNTERS = (
