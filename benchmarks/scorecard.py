@@ -21,7 +21,7 @@ from rich.table import Table
 
 from benchmarks import scorecard_cases as cases
 from benchmarks.scorecard_cases import Case, factor_between
-from benchmarks.scorecard_ladders import steps
+from benchmarks.scorecard_ladders import CLAIMS, recorded_analysis, steps
 from harness.analysis.diagnosis import diagnose
 from harness.analysis.timeline import analyze_ranges
 from harness.analysis.work import counted_flops
@@ -111,8 +111,9 @@ def unseen_rows(on: str, flawed: Sequence[Case], harmless: Sequence[Case]) -> It
 
 
 def ladder_rows() -> Iterator[Row]:
+    if absent := sorted({name for name, *_ in CLAIMS if recorded_analysis(name) is None}):
+        yield Row("the third set", "", f"not scored, with no recording: {', '.join(absent)}", None)
     if not (scored := list(steps())):
-        yield Row("the third set", "", "not scored, with no recording", None)
         return
     named = [(step.finding.speedup, step.measured) for step in scored if step.finding]
     factor = statistics.median(factor_between(speedup.expected, measured) for speedup, measured in named)

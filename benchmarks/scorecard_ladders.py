@@ -1,5 +1,6 @@
 """The causes that the kernel library's rungs claim to remove, and how the diagnosis does on them."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -48,6 +49,7 @@ UNMET = [
     ("math", "3_reciprocal", "4_intrinsic", "expensive-math"),
 ]
 KNOWN_TO_THE_RULES = ("transpose", "reduce", "waves")  # recorded before the rules were written
+CLAIMS = [claim for claim in (*CURES, *UNMET) if claim[0] not in KNOWN_TO_THE_RULES]
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,12 @@ class Step:
     measured: float
 
 
+@functools.cache
+def recorded_analysis(name: str) -> RunAnalysis | None:
+    folder = recording_of(name)
+    return analyze_run(load_run(folder)) if folder else None
+
+
 def findings_of(analysis: RunAnalysis, rung: str) -> list[Finding]:
     parts = [each.findings for each in analysis.kernels_of(rung)]
     parts += [span.findings for span in analysis.ranges if span.name == rung]
@@ -64,11 +72,8 @@ def findings_of(analysis: RunAnalysis, rung: str) -> list[Finding]:
 
 
 def steps() -> Iterator[Step]:
-    claims = [claim for claim in (*CURES, *UNMET) if claim[0] not in KNOWN_TO_THE_RULES]
-    folders = {name: recording_of(name) for name, *_ in claims}
-    analyses = {name: analyze_run(load_run(folder)) for name, folder in folders.items() if folder}
-    for name, before, after, cause in claims:
-        if analysis := analyses.get(name):
+    for name, before, after, cause in CLAIMS:
+        if analysis := recorded_analysis(name):
             found, left = (
                 next((each for each in findings_of(analysis, rung) if each.cause == cause), None)
                 for rung in (before, after)

@@ -1,19 +1,14 @@
 """What each rung claims, against the shipped recordings."""
 
-import functools
-
 import pytest
 
 from benchmarks import scorecard
-from benchmarks.scorecard_ladders import CURES, findings_of
+from benchmarks.scorecard_ladders import CURES, findings_of, recorded_analysis
 from harness.analysis.diagnosis import LEAST_EXPECTED
 from harness.analysis.ladder import speedup
-from harness.analysis.run import analyze_run
 from harness.analysis.work import tensor_flops
 from harness.model.device import Level, Precision
 from harness.model.timing import Clock
-from harness.store.runs import load_run
-from harness.workload.finding import recording_of
 from tools import library_table
 
 ROOF_SHARES = {
@@ -77,9 +72,8 @@ LEAST_DRAM_BYTES_PER_SECOND, FLASH_FLOPS_PER_SECOND = 3.0e12, 354e12
 LEAST_READ_BYTES = 256e6  # five times L2
 
 
-@functools.cache
 def analysis_of(name):
-    return analyze_run(load_run(recording_of(name) or pytest.skip(f"{name} has no recording")))
+    return recorded_analysis(name) or pytest.skip(f"{name} has no recording")
 
 
 def causes(name, rung):
@@ -214,6 +208,11 @@ def test_the_docs_give_the_present_score_of_the_ladders():
     page = library_table.PAGE.with_name("diagnosis.md").read_text(encoding="utf-8")
     table = page[page.index("| the third set |") :].splitlines()[2:5]
     assert [line.split("|")[3].strip() for line in table] == [row.result for row in scorecard.ladder_rows()]
+
+
+def test_the_score_names_the_ladders_without_a_recording(monkeypatch):
+    monkeypatch.setattr(scorecard, "CLAIMS", [("unrecorded", "1", "2", "fp64")])
+    assert next(scorecard.ladder_rows()).result == "not scored, with no recording: unrecorded"
 
 
 def test_the_table_in_the_docs_is_that_of_the_recordings():
