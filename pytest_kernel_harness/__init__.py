@@ -30,7 +30,7 @@ def kernel_metrics(pytestconfig: pytest.Config) -> Callable[..., Metrics]:
     from harness import api
     from harness.compile.build import build
     from harness.errors import NoGpuError
-    from harness.model.gpus import choose_gpu, device_of
+    from harness.model.hardware.gpus import choose_gpu, device_of
     from harness.workload.finding import find_workload
     from harness.workload.loading import load_workload
 

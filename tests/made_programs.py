@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from harness.cli.main import main
 from harness.measure.machine import Machine
 from harness.measure.worker.protocol import Probed
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from tests.importers.nsys.nsys_files import Program
 
 NSYS = """#!{python} -IS

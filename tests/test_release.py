@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 from harness.cli.output import show_sweep
-from harness.compile import nvrtc
 from harness.compile.build import build
+from harness.compile.compilers import nvrtc
 from harness.compile.cubin import Cubin
 from harness.compile.fingerprint import fingerprint
 from harness.features.gate.baseline_file import load_baseline, load_baselines, save_baseline

@@ -1,5 +1,5 @@
 from harness.compile import sass
-from harness.compile.interface import TranslationUnit
+from harness.compile.compilers.interface import TranslationUnit
 from harness.compile.translation import translate
 from tests.shared_listings import disassemble_anywhere
 

@@ -9,7 +9,7 @@ from harness.errors import HarnessError
 from harness.features.profile.profiling import measured, save
 from harness.measure.machine import MachineOptions, open_machine
 from harness.measure.measurement import Method
-from harness.model.gpus import DEFAULT_GPU, find_gpu, gpu_named
+from harness.model.hardware.gpus import DEFAULT_GPU, find_gpu, gpu_named
 from harness.model.run import Origin
 from harness.store.runs import save_run
 from harness.workload.finding import RECORDINGS, find_workload

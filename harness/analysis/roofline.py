@@ -8,7 +8,7 @@ from harness.analysis.traffic import level_bytes
 from harness.analysis.units import bandwidth, percent
 from harness.model.counters import Counters
 from harness.model.device import Device, Level, Precision, Roofs
-from harness.model.gpus import data_sheet_bandwidth, data_sheet_compute
+from harness.model.hardware.gpus import data_sheet_bandwidth, data_sheet_compute
 
 Limit = Level | Precision
 

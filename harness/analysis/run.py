@@ -15,9 +15,8 @@ from harness.analysis.timeline.step.analysis import StepAnalysis, analyze_step
 from harness.analysis.work import counted_flops
 from harness.model.counters import Counters
 from harness.model.device import Device, Precision
-from harness.model.gpus import complete_device
-from harness.model.kernel import Kernel
-from harness.model.occupancy import (
+from harness.model.hardware.gpus import complete_device
+from harness.model.hardware.occupancy import (
     Limiter,
     Occupancy,
     Waves,
@@ -25,6 +24,7 @@ from harness.model.occupancy import (
     kernel_waves,
     launch_obstacles,
 )
+from harness.model.kernel import Kernel
 from harness.model.run import Origin, Run
 from harness.model.timing import Clock
 

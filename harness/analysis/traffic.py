@@ -1,8 +1,8 @@
 """Bytes that a launch moved through each level of the memory system."""
 
-from harness.model.architectures import SECTOR_BYTES, WAVEFRONT_BYTES
 from harness.model.counters import Counters
 from harness.model.device import Level
+from harness.model.hardware.architectures import SECTOR_BYTES, WAVEFRONT_BYTES
 
 
 def level_bytes(counters: Counters) -> dict[Level, float]:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from harness.compile import opcodes
-from harness.model.architectures import WARP_SIZE
 from harness.model.counters import Counters
 from harness.model.device import Precision
+from harness.model.hardware.architectures import WARP_SIZE
 from harness.model.kernel import Kernel
 
 CORE_PRECISIONS = (Precision.FP64, Precision.FP32, Precision.FP16)

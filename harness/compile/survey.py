@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 
+from harness.compile.compilers.interface import CompileError
 from harness.compile.host.kernels import DeclaredKernel, declared_kernels
 from harness.compile.host.launches import HostCode
 from harness.compile.host.program import SourceTree
 from harness.compile.host.tokens import spelled
-from harness.compile.interface import CompileError
 from harness.compile.symbols import name_of
 from harness.compile.unit import Function, Module, TranslationUnit, compile_unit
 from harness.errors import InputError

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from harness.compile.interface import (
+from harness.compile.compilers.interface import (
     CompileError,
     Compiler,
     MissingCompilerError,
     Translation,
     TranslationUnit,
 )
-from harness.compile.nvcc_compiler import NvccCompiler
-from harness.compile.nvrtc_compiler import NvrtcCompiler
+from harness.compile.compilers.nvcc_compiler import NvccCompiler
+from harness.compile.compilers.nvrtc_compiler import NvrtcCompiler
 from harness.version import VERSION
 
 # In the order in which they are tried.

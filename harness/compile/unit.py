@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.compile import signature
+from harness.compile.compilers.interface import Translation, TranslationUnit
 from harness.compile.cubin import Cubin
-from harness.compile.interface import Translation, TranslationUnit
 from harness.compile.ptxas import resources_by_symbol
 from harness.compile.sass import Listed, disassemble
 from harness.compile.signature import Parameter

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harness.compile.interface import TranslationUnit
-from harness.compile.reuse import FILE_OPTION
+from harness.compile.compilers.interface import TranslationUnit
+from harness.compile.compilers.reuse import FILE_OPTION
 from harness.compile.sources import FOLDER_OPTION, INCLUDE, read_source
 from harness.errors import InputError, MachineError
 from harness.system.checkout import Checkout

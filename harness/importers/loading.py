@@ -14,8 +14,8 @@ from harness.importers.ncu.run import combined, describe
 from harness.importers.nsys.importer import NSYS_EXPORT, NSYS_REPORT, NSYS_STATS
 from harness.importers.other_formats import other_tool
 from harness.importers.pytorch.importer import PYTORCH_TRACE
-from harness.model import gpus
 from harness.model.device import Device
+from harness.model.hardware import gpus
 from harness.model.run import LossNote, Part, Run
 from harness.store.runs import RUN_FILE, load_run
 from harness.system.privacy import public

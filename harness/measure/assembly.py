@@ -10,9 +10,9 @@ from harness.measure.backends.interface import Counted, Timed
 from harness.measure.traced import typical_calls
 from harness.measure.worker.protocol import Finished, Job, Probed, Sampled, Verified
 from harness.model.conditions import CacheMode
+from harness.model.hardware.occupancy import launch_obstacles
 from harness.model.kernel import Kernel
 from harness.model.kernel_keys import key_of
-from harness.model.occupancy import launch_obstacles
 from harness.model.run import Origin, Part, Run, VariantRecord
 from harness.model.timing import Clock, Timing
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from harness.model.architectures import TMA_ALIGNMENT_BYTES, TMA_LONGEST_BOX, TMA_MOST_AXES
 from harness.model.device import Precision
+from harness.model.hardware.architectures import TMA_ALIGNMENT_BYTES, TMA_LONGEST_BOX, TMA_MOST_AXES
 from harness.workload import fields
 from harness.workload.fields import FieldError
 from harness.workload.space import Space

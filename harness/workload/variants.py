@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.model.architectures import FIRST_WITH_CLUSTERS
 from harness.model.device import Precision
+from harness.model.hardware.architectures import FIRST_WITH_CLUSTERS
 from harness.model.kernel import Shape
 from harness.workload import fields
 from harness.workload.fields import FieldError

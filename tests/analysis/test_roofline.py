@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from harness.analysis.roofline import Roof, build_roofline, device_roofline, for_traffic, place, roof_share
 from harness.model.counters import Counters
 from harness.model.device import BandwidthRoof, Device, Level, Precision, Roofs
-from harness.model.gpus import device_of, gpu_named
+from harness.model.hardware.gpus import device_of, gpu_named
 from tests.report.made_runs import H100, ROOFS
 
 FP16 = Precision.TENSOR_FP16

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from harness.cli.main import main
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.compile.unit import TranslationUnit, compile_unit
 from harness.errors import MachineError
 from harness.system.toolkit import include_folders

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.compile import nvcc
+from harness.compile.compilers import nvcc
 from harness.compile.survey import survey
 from harness.compile.unit import TranslationUnit, compile_unit
 from harness.errors import InputError

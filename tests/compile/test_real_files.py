@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.compile.sass import disassemble
 from harness.compile.survey import survey
 from harness.compile.unit import TranslationUnit, compile_unit

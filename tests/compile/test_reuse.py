@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.compile.unit import TranslationUnit, compile_unit
 from harness.store.cache import cache_folder, trim
 from harness.system.files import partial_name

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from harness.compile import translation
-from harness.compile.interface import CompileError, TranslationUnit
-from harness.compile.nvrtc_compiler import NvrtcCompiler
+from harness.compile.compilers.interface import CompileError, TranslationUnit
+from harness.compile.compilers.nvrtc_compiler import NvrtcCompiler
 from harness.compile.unit import compile_unit
 from harness.errors import InputError
 

@@ -21,7 +21,7 @@ from harness.features.tune.search.plan import SearchPlan, Strategy
 from harness.features.tune.search.winners import subjects_of
 from harness.features.tune.trial import Trial, TrialStatus
 from harness.features.tune.variant_search import VariantSearch
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.store.runs import load_run
 from harness.workload.edits import Edit, Knob
 from harness.workload.finding import recording_of

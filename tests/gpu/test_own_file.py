@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from harness.cli.main import main
-from harness.compile import nvcc
+from harness.compile.compilers import nvcc
 from harness.workload.loading import load_workload
 
 pytestmark = pytest.mark.gpu

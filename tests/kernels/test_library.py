@@ -6,7 +6,7 @@ import pytest
 from harness.compile.build import build, unit_of, with_kernels
 from harness.compile.translation import translate
 from harness.errors import InputError
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.workload.finding import bundled_workloads
 from harness.workload.loading import load_workload
 

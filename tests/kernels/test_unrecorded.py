@@ -4,7 +4,7 @@ import pytest
 
 from harness.compile.build import build
 from harness.errors import InputError
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.workload.loading import load_workload
 from tests.replay import ROOT
 

@@ -10,7 +10,7 @@ from harness.compile.unit import compile_unit
 from harness.errors import MachineError
 from harness.measure.backends.activity import read_activity
 from harness.measure.traced import traced_variants
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.kernel_keys import key_of
 from harness.model.timing import Clock
 from harness.workload.loading import load_workload

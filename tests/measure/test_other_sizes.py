@@ -7,7 +7,7 @@ from harness.errors import InputError
 from harness.measure import workers
 from harness.measure.other_sizes import at_other_sizes
 from harness.measure.worker.protocol import Failed, Finished, Job, Task, VariantEntry, Ventured
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.verdict import CheckKind, Scrutiny
 from harness.system.process import Completed
 from harness.workload.loading import load_workload

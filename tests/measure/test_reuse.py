@@ -11,7 +11,7 @@ from harness.compile.build import build
 from harness.measure.reuse import reuse_for
 from harness.measure.worker.protocol import Job, Probed, Task
 from harness.model.conditions import CacheMode
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.store.runs import load_run
 from harness.workload.loading import load_workload
 from tests import replay

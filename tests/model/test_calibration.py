@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.model.architectures import Calibration, calibration_of
+from harness.model.hardware.architectures import Calibration, calibration_of
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 
 from harness.errors import InputError
-from harness.model.architectures import ARCHITECTURES, architecture_named
 from harness.model.device import Device, Level, Precision
-from harness.model.gpu_table import GPUS
-from harness.model.gpus import (
+from harness.model.hardware.architectures import ARCHITECTURES, architecture_named
+from harness.model.hardware.gpu_table import GPUS
+from harness.model.hardware.gpus import (
     choose_gpu,
     complete_device,
     data_sheet_bandwidth,

@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.model.architectures import ARCHITECTURES
 from harness.model.device import Device
-from harness.model.kernel import Kernel, Resources, Shape
-from harness.model.occupancy import (
+from harness.model.hardware.architectures import ARCHITECTURES
+from harness.model.hardware.occupancy import (
     Demand,
     Limiter,
     block_size_curve,
@@ -24,6 +23,7 @@ from harness.model.occupancy import (
     register_curve,
     shared_memory_curve,
 )
+from harness.model.kernel import Kernel, Resources, Shape
 
 HOPPER = ARCHITECTURES[9, 0]
 H100 = Device(name="NVIDIA H100 80GB HBM3")

@@ -8,7 +8,7 @@ import pytest
 from harness.analysis import units
 from harness.analysis.run import analyze_run
 from harness.model.device import Level
-from harness.model.occupancy import Waves
+from harness.model.hardware.occupancy import Waves
 from harness.report.perfetto import perfetto_json
 from harness.report.plots.axes import log_axis
 from harness.report.plots.diagrams import wave_grid

@@ -15,8 +15,8 @@ from harness.analysis.roofline import RoofShare
 from harness.analysis.units import duration, figures, percent
 from harness.analysis.work import counted_flops
 from harness.importers.ncu.metrics import STALLS
-from harness.model.architectures import WITH_WGMMA
 from harness.model.device import Level, Precision
+from harness.model.hardware.architectures import WITH_WGMMA
 
 SURELY_BOUND = 0.7  # from here on the unit counts, however long the warps would wait
 AT_ROOF = 0.85  # what is left is little more than the model's error

@@ -12,7 +12,7 @@ from harness.analysis.kernel.rule import Fix, Rule, metric
 from harness.analysis.kernel.rules import RULES
 from harness.analysis.kernel.time_model.estimate import MODEL_ERROR, estimate, expected_gain
 from harness.analysis.kernel.time_model.launch import ModelledLaunch, model_launch
-from harness.model.gpus import complete_device
+from harness.model.hardware.gpus import complete_device
 from harness.model.kernel import Kernel
 from harness.model.run import Run
 

@@ -7,7 +7,7 @@ from harness.analysis.kernel.time_model.usage import L1_UNITS, Unit
 from harness.analysis.kernel.time_model.waits import NEEDED_STALLS, has_all_stalls
 from harness.importers.ncu import metrics
 from harness.model.device import Precision
-from harness.model.gpus import architecture_of
+from harness.model.hardware.gpus import architecture_of
 
 BOUND_FROM = 0.6  # with no unit this busy, warps are waiting rather than queueing
 

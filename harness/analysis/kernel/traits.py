@@ -6,8 +6,8 @@ from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, r
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES
 from harness.model.device import Precision
+from harness.model.hardware.architectures import SECTOR_BYTES
 
 LEADER_LANES, LEADER_PARKED = 1.5, 0.3  # one thread, while this share of the warps waits at a barrier
 EVEN_GRID = 0.95  # evening out the rest would gain less than the model's error

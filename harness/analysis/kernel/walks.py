@@ -4,7 +4,7 @@ from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, e
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.analysis.kernel.traits import is_flat, is_matrix_product
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES
+from harness.model.hardware.architectures import SECTOR_BYTES
 
 LEAST_WALK = 16  # accesses of a thread; fewer are the fields of an element
 LEAST_COPY = 64  # elements; a shorter run that is only copied is a share of a flat array, and no row

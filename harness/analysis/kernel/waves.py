@@ -1,7 +1,7 @@
 """How a grid falls into waves, in the words that findings and reports share."""
 
 from harness.analysis.units import plural
-from harness.model.occupancy import Waves
+from harness.model.hardware.occupancy import Waves
 
 
 def describe_waves(waves: Waves, sm_count: int) -> str:

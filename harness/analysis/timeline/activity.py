@@ -8,8 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.model.architectures import NOMINAL_RESIDENT_THREADS, WARP_SIZE, Calibration, calibration_of
-from harness.model.gpus import complete_device
+from harness.model.hardware.architectures import (
+    NOMINAL_RESIDENT_THREADS,
+    WARP_SIZE,
+    Calibration,
+    calibration_of,
+)
+from harness.model.hardware.gpus import complete_device
 from harness.model.run import Run
 from harness.model.trace import ABSENT, Direction, Integers, OperationKind, Trace
 

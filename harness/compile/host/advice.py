@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.compile.diagnostics import Diagnostic
+from harness.compile.compilers.diagnostics import Diagnostic
 from harness.compile.host import headers
 from harness.compile.host.device_view import DeviceView
 from harness.compile.host.program import SourceTree

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.compile.diagnostics import Diagnostic
+from harness.compile.compilers.diagnostics import Diagnostic
 from harness.compile.host import headers, predefined
 from harness.compile.host.declarations import Declaration
 from harness.compile.host.program import SourceFile, SourceTree

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.compile.unit import TranslationUnit, compile_unit
 from harness.errors import HarnessError, InputError, MachineError
 from harness.importers.ncu.report import read_launches
@@ -18,7 +18,7 @@ from harness.measure.machine import Machine, MachineOptions, open_machine
 from harness.measure.worker.protocol import Finished, Job, Task
 from harness.measure.workers import Progress
 from harness.model.conditions import CacheMode
-from harness.model.gpus import choose_gpu
+from harness.model.hardware.gpus import choose_gpu
 from harness.system.tool_failures import tool_failure
 from harness.system.tools import find_tool
 

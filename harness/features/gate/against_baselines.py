@@ -23,17 +23,17 @@ from harness.features.gate.request import (
     stored_name,
     workload_of,
 )
+from harness.features.gate.revision.unchanged import python_files
 from harness.features.gate.settings import Settings, load_settings
 from harness.features.gate.shards import identity_of
 from harness.features.gate.target import WorkloadTarget
-from harness.features.gate.unchanged import python_files
 from harness.features.gate.verdict.comparison import Terms
 from harness.features.gate.verdict.policy import Omission
 from harness.features.gate.verdict.times import mismatch
 from harness.measure.workers import Progress
 from harness.model.conditions import CacheMode
 from harness.model.device import Device
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.run import Origin, Provenance, Run
 from harness.workload.finding import find_workload
 from harness.workload.loading import LoadedWorkload, load_workload

@@ -21,7 +21,7 @@ from harness.measure.measurement import Method
 from harness.measure.workers import Progress
 from harness.model.conditions import CacheMode
 from harness.model.device import Device
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.run import Origin, Part, Run
 from harness.store.runs import load_run
 from harness.system.git import commit_of

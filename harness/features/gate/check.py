@@ -8,10 +8,10 @@ from pathlib import Path
 from harness.analysis import units
 from harness.analysis.statistics import TimeChange
 from harness.features.gate.against_baselines import baseline_record
-from harness.features.gate.against_revision import revision_record
 from harness.features.gate.programs import covers_workloads, with_programs
 from harness.features.gate.record import CheckRecord
 from harness.features.gate.request import GateRequest
+from harness.features.gate.revision.against_revision import revision_record
 from harness.features.gate.settings import load_settings
 from harness.features.gate.shards import save_shard
 from harness.features.gate.verdict.comparison import GateResult

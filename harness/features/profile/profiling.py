@@ -10,7 +10,7 @@ from harness.features.profile.fallback import without_gpu
 from harness.measure.machine import Machine, MachineOptions, open_machine
 from harness.measure.measurement import Method, measure
 from harness.measure.workers import Progress
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.run import Origin, Part, Run
 from harness.model.verdict import Scrutiny
 from harness.store.runs import new_run_folder, save_run

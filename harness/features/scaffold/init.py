@@ -10,7 +10,7 @@ from harness.features.scaffold.inspect import FileOptions, compile_target
 from harness.features.scaffold.launch_draft import from_launch
 from harness.features.scaffold.python_draft import PythonSource
 from harness.features.scaffold.recording import UserCommand
-from harness.model.gpus import choose_gpu
+from harness.model.hardware.gpus import choose_gpu
 from harness.system.files import write_error
 from harness.workload.finding import WORKLOAD_FILE
 

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.compile import nvrtc
 from harness.compile.build import build
+from harness.compile.compilers import nvrtc
+from harness.compile.compilers.triton_source import TritonKernel, names_in, parse_python, triton_kernels
 from harness.compile.fingerprint import python_trees
 from harness.compile.survey import FoundKernel, survey
 from harness.compile.translation import run_versions
-from harness.compile.triton_source import TritonKernel, names_in, parse_python, triton_kernels
 from harness.compile.unit import TranslationUnit
 from harness.errors import InputError
 from harness.features.scaffold.inspect_triton import inspect_file, with_python_steps
-from harness.model.architectures import architecture_named
-from harness.model.gpu_table import DataSheet
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.architectures import architecture_named
+from harness.model.hardware.gpu_table import DataSheet
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.kernel import Kernel, Shape
 from harness.model.run import Origin, Provenance, Run
 from harness.workload.finding import WORKLOAD_FILE, find_workload

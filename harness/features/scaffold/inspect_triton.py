@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from harness.compile.build import Build
+from harness.compile.compilers.triton_compiler import TritonLaunch, absent_tensor, compiling_launches
+from harness.compile.compilers.triton_source import TritonKernel
 from harness.compile.translation import run_versions
-from harness.compile.triton_compiler import TritonLaunch, absent_tensor, compiling_launches
-from harness.compile.triton_source import TritonKernel
 from harness.errors import HarnessError, InputError
 from harness.model.dtypes import DTYPES
-from harness.model.gpu_table import DataSheet
-from harness.model.gpus import device_of
+from harness.model.hardware.gpu_table import DataSheet
+from harness.model.hardware.gpus import device_of
 from harness.model.kernel_keys import distinct
 from harness.model.run import Origin, Provenance, Run
 from harness.workload.description import wanted

@@ -8,7 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.compile.triton_source import TritonKernel, is_jit, names_in, parse_python, triton_kernels
+from harness.compile.compilers.triton_source import (
+    TritonKernel,
+    is_jit,
+    names_in,
+    parse_python,
+    triton_kernels,
+)
 from harness.errors import InputError
 from harness.features.scaffold.draft import HERE, ArgumentRole, Draft, call, quoted, relative
 from harness.features.scaffold.observed import Observed, shape_text

@@ -13,7 +13,7 @@ from cuda.bindings import driver
 from harness.compile import signature
 from harness.compile.binding import Memory, bind
 from harness.compile.build import unit_of, with_kernels
-from harness.compile.interface import Translation, TranslationUnit
+from harness.compile.compilers.interface import Translation, TranslationUnit
 from harness.compile.translation import translate
 from harness.errors import InputError, MachineError
 from harness.features.torch_op.sizing import SIZES_KEPT, Tensors, empty

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.compile.fingerprint import python_trees
 from harness.errors import InputError
 from harness.features.profile import RUNS_FOLDER

@@ -17,7 +17,7 @@ from harness.compile.unit import compile_unit
 from harness.errors import InputError
 from harness.features.tune.trial import Trial, TrialStatus
 from harness.model.device import Device
-from harness.model.occupancy import launch_obstacles
+from harness.model.hardware.occupancy import launch_obstacles
 from harness.workload.candidates import variant_named
 from harness.workload.loading import LoadedWorkload
 from harness.workload.variants import Variant

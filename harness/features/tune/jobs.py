@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.distribute.jobs import Node
 from harness.errors import InputError
 from harness.features.tune import measuring

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.distribute.jobs import Node, RemoteJob
 from harness.distribute.pool import GpuPool
 from harness.distribute.sources import travelling_with

@@ -22,7 +22,7 @@ from harness.measure.other_sizes import at_other_sizes
 from harness.measure.resident.machine import ResidentMachine, resident_machine
 from harness.measure.resident.workers import IDLE_SECONDS
 from harness.measure.workers import Progress
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.run import Run
 from harness.system.scratch import scratch_folder
 from harness.workload.finding import find_workload, name_of

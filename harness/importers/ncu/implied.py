@@ -5,7 +5,7 @@ import math
 from harness.importers.ncu import metric_aliases as aliases
 from harness.importers.ncu import metrics
 from harness.importers.ncu.metrics import METRICS
-from harness.model.architectures import SECTOR_BYTES
+from harness.model.hardware.architectures import SECTOR_BYTES
 
 RESIDENT_WARPS_STEP = 8  # an SM holds 32, 48 or 64 warps; the step absorbs a percentage's rounding
 

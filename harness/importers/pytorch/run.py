@@ -16,8 +16,8 @@ from harness.importers.nsys.device import first_device
 from harness.importers.nsys.launches import group_launches, timed
 from harness.importers.nsys.trace import THREAD_BITS, Columns, linked_trace
 from harness.importers.pytorch.events import RankEvents
-from harness.model.architectures import WARP_SIZE
 from harness.model.device import Device
+from harness.model.hardware.architectures import WARP_SIZE
 from harness.model.host import CAPTURE_COLUMNS, HOST_SPAN_COLUMNS, HostRecord, SpanKind, SpanLabel
 from harness.model.kernel import Kernel, Resources, Shape
 from harness.model.run import Origin, Provenance, Run

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness.compile import reuse
+from harness.compile.compilers import reuse
 from harness.measure.worker.driver import PreparedLaunch, load_function, load_module, synchronize
 from harness.measure.worker.gpu import Gpu
 from harness.measure.worker.marks import Marks

@@ -7,7 +7,7 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from harness.model.architectures import PORTABLE_CLUSTER_BLOCKS
+from harness.model.hardware.architectures import PORTABLE_CLUSTER_BLOCKS
 from harness.model.kernel import Shape
 
 STREAM = 0  # the legacy default stream, which is PyTorch's default too

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.analysis import units
-from harness.model.occupancy import Waves
+from harness.model.hardware.occupancy import Waves
 from harness.report.plots.chart import Drawing, Stroke
 from harness.report.plots.labels import LINE_PX, Label
 

@@ -7,7 +7,7 @@ from harness.analysis import units
 from harness.analysis.findings import Bound
 from harness.analysis.run import KernelAnalysis, RunAnalysis
 from harness.analysis.savings import savings
-from harness.model.architectures import SCHEDULERS_PER_SM
+from harness.model.hardware.architectures import SCHEDULERS_PER_SM
 from harness.model.kernel import SourceLine
 from harness.report import wording
 from harness.report.sections.activity import stalls_panel, units_panel, warps_panel

@@ -2,9 +2,9 @@
 
 from harness.analysis import traffic, units
 from harness.analysis.run import KernelAnalysis, RunAnalysis
-from harness.model.architectures import SECTOR_BYTES, WAVEFRONT_BYTES
 from harness.model.counters import Counters
 from harness.model.device import Level
+from harness.model.hardware.architectures import SECTOR_BYTES, WAVEFRONT_BYTES
 from harness.report.plots.diagrams import Stage, memory_flow
 from harness.report.view import Panel
 

@@ -4,8 +4,14 @@ from collections.abc import Callable, Sequence
 
 from harness.analysis import units
 from harness.analysis.run import KernelAnalysis
-from harness.model.architectures import KIB
-from harness.model.occupancy import Demand, Occupancy, block_size_curve, register_curve, shared_memory_curve
+from harness.model.hardware.architectures import KIB
+from harness.model.hardware.occupancy import (
+    Demand,
+    Occupancy,
+    block_size_curve,
+    register_curve,
+    shared_memory_curve,
+)
 from harness.report.plots.axes import Axis, linear_axis
 from harness.report.plots.chart import SMALL, Chart, Drawing
 from harness.report.plots.diagrams import wave_grid

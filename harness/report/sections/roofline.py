@@ -6,8 +6,8 @@ from harness.analysis import units
 from harness.analysis.ladder import VariantStatus, source_level
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timeline.step.analysis import StepAnalysis
-from harness.model.architectures import SECTOR_BYTES
 from harness.model.device import Level
+from harness.model.hardware.architectures import SECTOR_BYTES
 from harness.model.problem import Problem
 from harness.model.run import Origin
 from harness.report import wording

@@ -10,7 +10,7 @@ from harness.compile.build import build
 from harness.features.profile.fallback import mismatch, without_gpu
 from harness.model.conditions import CacheMode
 from harness.model.device import Device
-from harness.model.gpus import device_of, gpu_named
+from harness.model.hardware.gpus import device_of, gpu_named
 from harness.model.run import Origin, Provenance, Run
 from harness.store.runs import load_run
 from harness.workload.finding import bundled_workloads, recording_of

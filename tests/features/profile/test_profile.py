@@ -7,7 +7,7 @@ import pytest
 import harness
 from harness.importers.ncu.metrics import METRICS
 from harness.model.device import Level, Precision
-from harness.model.gpus import data_sheet_bandwidth, data_sheet_compute
+from harness.model.hardware.gpus import data_sheet_bandwidth, data_sheet_compute
 from harness.model.timing import Clock
 from harness.model.verdict import FaultKind
 from harness.store.runs import load_run

@@ -8,7 +8,7 @@ import pytest
 from harness.cli.output import show_sweep
 from harness.compile.build import Build
 from harness.features.profile.sweep import batches, parse_sweep, sizes_of
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.kernel import Shape
 from harness.workload.finding import find_workload
 from tests.report.made_runs import WRONG, sized_run

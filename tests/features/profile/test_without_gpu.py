@@ -9,7 +9,7 @@ from harness.compile.build import build
 from harness.features.profile.fallback import mismatch
 from harness.measure.worker import gpu
 from harness.model.conditions import CacheMode
-from harness.model.gpus import device_of, gpu_named
+from harness.model.hardware.gpus import device_of, gpu_named
 from harness.store.runs import load_run
 from harness.workload.finding import bundled_workloads, recording_of
 from harness.workload.loading import load_workload

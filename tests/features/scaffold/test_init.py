@@ -9,7 +9,7 @@ from harness.compile.build import build
 from harness.errors import InputError
 from harness.features.profile.fallback import without_gpu
 from harness.model.conditions import CacheMode
-from harness.model.gpus import device_of, gpu_named
+from harness.model.hardware.gpus import device_of, gpu_named
 from harness.workload.loading import load_workload
 
 pytestmark = pytest.mark.slow

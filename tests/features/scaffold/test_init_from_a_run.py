@@ -14,7 +14,7 @@ from harness.cli.main import main
 from harness.compile.binding import Memory, bind
 from harness.compile.build import build
 from harness.features.scaffold import launch_draft, recording
-from harness.model.gpus import device_of, gpu_named
+from harness.model.hardware.gpus import device_of, gpu_named
 from harness.model.kernel import Shape
 from harness.workload.loading import load_workload
 

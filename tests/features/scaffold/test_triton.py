@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from harness import PythonFile
 from harness.cli.main import main
 from harness.compile.build import build
-from harness.compile.triton_source import parse_python, triton_kernels
-from harness.model.gpus import device_of, gpu_named
+from harness.compile.compilers.triton_source import parse_python, triton_kernels
+from harness.model.hardware.gpus import device_of, gpu_named
 from harness.workload.loading import load_workload
 
 WORKLOAD = """

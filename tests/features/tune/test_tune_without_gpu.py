@@ -21,9 +21,9 @@ from harness.features.tune.tuning import plans_of
 from harness.features.tune.variant_search import VariantSearch
 from harness.measure.worker.schedule import still_sampling
 from harness.model.conditions import CacheMode
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
+from harness.model.hardware.occupancy import kernel_occupancy
 from harness.model.kernel import Instruction
-from harness.model.occupancy import kernel_occupancy
 from harness.system import process
 from harness.system.toolkit import find_program
 from harness.workload.edits import edits_text

@@ -6,7 +6,7 @@ import pytest
 
 from harness.measure.worker import stand_in
 from harness.measure.worker.protocol import Job, Task
-from harness.model.gpus import device_of, gpu_named
+from harness.model.hardware.gpus import device_of, gpu_named
 from harness.workload.loading import load_workload
 from tests.measure.worker.on_cpu import verdicts
 

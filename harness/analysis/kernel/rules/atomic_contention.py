@@ -12,7 +12,7 @@ from harness.analysis.kernel.time_model.usage import Unit, Usage
 from harness.analysis.kernel.traits import LEADER_LANES
 from harness.analysis.units import figures, number, percent
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES, WARP_SIZE
+from harness.model.hardware.architectures import SECTOR_BYTES, WARP_SIZE
 
 CERTAINTY = 0.85  # the atomics are counted, but combining them adds work
 LOOP_CERTAINTY = 0.7  # which instructions a block runs once, and which for each element, is a guess

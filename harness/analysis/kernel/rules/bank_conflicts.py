@@ -12,9 +12,9 @@ from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.analysis.kernel.time_model.usage import Unit
 from harness.analysis.units import figures, percent
 from harness.compile.opcodes import WORD_BYTES, AddressSpace
-from harness.model.architectures import VECTOR_BYTES
 from harness.model.counters import Counters
 from harness.model.device import Device
+from harness.model.hardware.architectures import VECTOR_BYTES
 from harness.model.kernel import Kernel
 
 CERTAINTY = 0.9  # the passes are counted, and padding changes nothing else

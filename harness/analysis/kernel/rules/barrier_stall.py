@@ -12,7 +12,7 @@ from harness.analysis.kernel.traits import is_leader
 from harness.analysis.units import figures, percent
 from harness.compile.opcodes import AddressSpace
 from harness.importers.ncu.metrics import STALL_PREFIX, STALL_SUFFIX
-from harness.model.architectures import WARP_SIZE
+from harness.model.hardware.architectures import WARP_SIZE
 
 LEAST_PARKED = 0.15  # less is what any kernel with a barrier has
 PARKED_AFTER = 0.2  # the one barrier that shuffles leave still held warps 20 to 36% of the time

@@ -18,7 +18,7 @@ from harness.analysis.kernel.traits import (
 from harness.analysis.units import figures
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTORS_PER_WAVEFRONT, WARP_SIZE
+from harness.model.hardware.architectures import SECTORS_PER_WAVEFRONT, WARP_SIZE
 
 REGROUPED_LANES = 29  # regrouping is never perfect
 CERTAINTY = 0.85  # idle lanes are counted, but regrouping may scatter the accesses

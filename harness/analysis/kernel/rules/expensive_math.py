@@ -13,7 +13,7 @@ from harness.analysis.kernel.time_model.usage import Unit
 from harness.analysis.kernel.traits import DIVERGED_LANES
 from harness.analysis.units import percent
 from harness.compile import opcodes
-from harness.model.architectures import XU_INSTRUCTIONS_PER_CYCLE
+from harness.model.hardware.architectures import XU_INSTRUCTIONS_PER_CYCLE
 from harness.model.kernel import SourceLine
 
 CERTAINTY = 0.5  # the cheaper form may not be accurate enough

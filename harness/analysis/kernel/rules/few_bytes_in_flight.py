@@ -13,8 +13,8 @@ from harness.analysis.kernel.time_model.usage import Usage, Wait
 from harness.analysis.kernel.traits import global_loads
 from harness.analysis.units import figures, percent, size
 from harness.compile import opcodes
-from harness.model.architectures import MAX_REGISTERS_PER_THREAD
-from harness.model.occupancy import kernel_occupancy, occupancy
+from harness.model.hardware.architectures import MAX_REGISTERS_PER_THREAD
+from harness.model.hardware.occupancy import kernel_occupancy, occupancy
 
 CERTAINTY = 0.8
 # A block's resources, and narrow accesses on a full SM, are simpler causes of the same lack.

@@ -12,8 +12,8 @@ from harness.analysis.kernel.time_model.usage import Unit
 from harness.analysis.units import number, percent
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import LEAST_FP32_OPERATIONS_PER_CLOCK, WARP_SIZE
 from harness.model.device import Precision
+from harness.model.hardware.architectures import LEAST_FP32_OPERATIONS_PER_CLOCK, WARP_SIZE
 
 DOUBLE_BYTES = 8
 MOVES = ("MOV", "UMOV", "CS2R", "IMAD.MOV")

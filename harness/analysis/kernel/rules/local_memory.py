@@ -14,9 +14,9 @@ from harness.analysis.kernel.traits import MOST_BOOKKEEPING_SAVED
 from harness.analysis.units import percent, size
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import MAX_REGISTERS_PER_THREAD, SECTOR_BYTES, WARP_SIZE
 from harness.model.counters import Counters
 from harness.model.device import Device
+from harness.model.hardware.architectures import MAX_REGISTERS_PER_THREAD, SECTOR_BYTES, WARP_SIZE
 from harness.model.kernel import Kernel
 
 CERTAINTY = 0.85  # the traffic is counted, but more registers may cost occupancy

@@ -10,10 +10,10 @@ from harness.analysis.kernel.time_model.launch import FULL_WAVE, ModelledLaunch
 from harness.analysis.kernel.time_model.usage import Unit, Usage
 from harness.analysis.kernel.traits import ENOUGH_ELIGIBLE_WARPS, LEAST_USUAL_BLOCK, lacks_warps
 from harness.analysis.units import figures, number, percent
-from harness.model.architectures import FIRST_ASYNCHRONOUS, KIB, WARP_SIZE
 from harness.model.device import Device
+from harness.model.hardware.architectures import FIRST_ASYNCHRONOUS, KIB, WARP_SIZE
+from harness.model.hardware.occupancy import Limiter, kernel_occupancy, most_registers, most_shared_bytes
 from harness.model.kernel import Kernel
-from harness.model.occupancy import Limiter, kernel_occupancy, most_registers, most_shared_bytes
 
 LOW_OCCUPANCY, VERY_LOW_OCCUPANCY = 0.7, 0.3  # above the first, more warps hide little more
 SPARE_WARPS = 1.3  # the grid must hold this many times the resident warps for a higher limit to admit more

@@ -24,8 +24,8 @@ from harness.analysis.kernel.traits import (
 from harness.analysis.units import figures, size
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES
-from harness.model.gpus import architecture_of
+from harness.model.hardware.architectures import SECTOR_BYTES
+from harness.model.hardware.gpus import architecture_of
 
 LEAST_REUSE = 2  # below it, a tile would cost about what it saves
 LEAST_DRAM_REREADS = 1.4  # DRAM's reads over the input; bursts and halos alone stay below it

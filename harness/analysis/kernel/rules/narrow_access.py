@@ -22,7 +22,7 @@ from harness.analysis.kernel.traits import (
 from harness.analysis.units import figures, percent
 from harness.compile import opcodes
 from harness.compile.opcodes import WORD_BYTES, AddressSpace
-from harness.model.architectures import SECTOR_BYTES, SECTORS_PER_WAVEFRONT, VECTOR_BYTES, WARP_SIZE
+from harness.model.hardware.architectures import SECTOR_BYTES, SECTORS_PER_WAVEFRONT, VECTOR_BYTES, WARP_SIZE
 
 BOOKKEEPING_PER_ACCESS = 10  # instructions for its index, its bound and its address, at most
 DIVIDING = ("I2F", "MUFU", "F2I", "IABS", "LOP3", "SEL")  # the rest of an integer division

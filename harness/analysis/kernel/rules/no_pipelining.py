@@ -13,8 +13,8 @@ from harness.analysis.kernel.traits import is_matrix_product
 from harness.analysis.units import percent, plural, size
 from harness.compile import opcodes
 from harness.importers.ncu.metrics import STALL_PREFIX, STALL_SUFFIX
-from harness.model.architectures import SECTOR_BYTES
-from harness.model.occupancy import kernel_occupancy, occupancy
+from harness.model.hardware.architectures import SECTOR_BYTES
+from harness.model.hardware.occupancy import kernel_occupancy, occupancy
 
 STAGES = 3  # one to compute on, and two in flight
 # Copies that pass the registers by cost nothing. A tile held in registers may cost occupancy.

@@ -17,7 +17,7 @@ from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
 from harness.importers.ncu.metrics import LAUNCH_SIZE
 from harness.model.device import Device
-from harness.model.gpus import architecture_of
+from harness.model.hardware.gpus import architecture_of
 from harness.model.kernel import Kernel
 
 THINNED = 0.8  # of the launched warps, resident on average; with all of them there to the end it is over 0.9

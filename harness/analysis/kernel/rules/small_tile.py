@@ -23,8 +23,8 @@ from harness.analysis.kernel.traits import (
 from harness.analysis.units import figures, size
 from harness.analysis.work import tensor_flops
 from harness.compile import opcodes
-from harness.model.architectures import WAVEFRONT_BYTES, WITH_WGMMA
 from harness.model.device import Precision
+from harness.model.hardware.architectures import WAVEFRONT_BYTES, WITH_WGMMA
 
 CERTAINTY = 0.8  # the traffic is counted, and the change is of a few constants
 SIDES = (64, 128)  # the accumulators of a larger square tile do not fit two blocks on an SM

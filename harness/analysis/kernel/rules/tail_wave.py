@@ -8,7 +8,7 @@ from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.analysis.kernel.traits import EVEN_GRID, LONG_TAIL, even_share, filled, lacks_warps
 from harness.analysis.kernel.waves import describe_waves
 from harness.analysis.units import percent
-from harness.model.occupancy import Waves
+from harness.model.hardware.occupancy import Waves
 
 FEW_WAVES = 4  # with more, a last wave that is not full costs under a quarter
 FEW_WAVES_CERTAINTY, CERTAINTY = 0.95, 0.7

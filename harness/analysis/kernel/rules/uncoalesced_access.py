@@ -13,8 +13,8 @@ from harness.analysis.kernel.traits import CACHED_REUSE, is_flat, is_matrix_prod
 from harness.analysis.kernel.walks import row_walks
 from harness.analysis.units import figures, percent, size
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES
 from harness.model.device import Device
+from harness.model.hardware.architectures import SECTOR_BYTES
 from harness.model.kernel import Kernel
 
 LEAST_WASTE = 1.3  # sectors over the ideal; a misaligned row alone costs 1.25

@@ -24,7 +24,7 @@ from harness.analysis.kernel.walks import row_walks
 from harness.analysis.units import figures, number, percent
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES, WARP_SIZE
+from harness.model.hardware.architectures import SECTOR_BYTES, WARP_SIZE
 
 CERTAINTY = 0.85  # the waste is counted, and the rewrite is a standard one
 ROW_INSTRUCTIONS, SUM_INSTRUCTIONS = 30, 5  # a warp's indexing for one row, and the shuffles of one sum

@@ -4,8 +4,8 @@ from harness.analysis.kernel.time_model.hardware import Hardware
 from harness.analysis.kernel.time_model.usage import CORE_UNITS, L1_UNITS, Unit
 from harness.analysis.traffic import product
 from harness.analysis.work import uses_tensor_cores
-from harness.model.architectures import Calibration
 from harness.model.counters import Counters
+from harness.model.hardware.architectures import Calibration
 from harness.model.kernel import Kernel
 
 # ncu's overall figures repeat their busiest part. Only one that is clearly higher tells of another part.

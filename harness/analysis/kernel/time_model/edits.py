@@ -9,7 +9,7 @@ from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.analysis.kernel.time_model.usage import Unit, Usage, Wait
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES, SECTORS_PER_WAVEFRONT, Calibration
+from harness.model.hardware.architectures import SECTOR_BYTES, SECTORS_PER_WAVEFRONT, Calibration
 
 FULL_OCCUPANCY = 0.9  # achieved over theoretical, with blocks always waiting to start
 EVEN_SPREAD = 0.98  # even equal blocks do not all end at once

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from harness.compile import opcodes
-from harness.model.architectures import INSTRUCTION_BYTES, WARP_SIZE
+from harness.model.hardware.architectures import INSTRUCTION_BYTES, WARP_SIZE
 from harness.model.kernel import Instruction, SourceLine
 
 REGISTER = re.compile(r"\bU?R\d+")

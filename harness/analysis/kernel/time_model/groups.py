@@ -9,7 +9,7 @@ from typing import Self
 from harness.analysis.kernel.time_model.routines import Routine
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import WARP_SIZE
+from harness.model.hardware.architectures import WARP_SIZE
 from harness.model.kernel import SourceLine
 
 RACING_TRIES = 2  # of a compare-and-swap loop; fewer come of chance, or of whole warps that meet

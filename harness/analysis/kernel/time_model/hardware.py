@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from harness.analysis.roofline import for_traffic
-from harness.model.architectures import NOMINAL_CLOCK_HZ, Calibration, calibration_of
 from harness.model.counters import Counters
 from harness.model.device import Device, Level, Precision
-from harness.model.gpus import complete_device, dram_bytes_per_second, operations_per_clock
+from harness.model.hardware.architectures import NOMINAL_CLOCK_HZ, Calibration, calibration_of
+from harness.model.hardware.gpus import complete_device, dram_bytes_per_second, operations_per_clock
 from harness.model.run import Run
 
 PLAUSIBLE_DRAM_REACHABLE = (0.7, 1.0)  # outside it, the measured roof is of another memory clock

@@ -19,11 +19,11 @@ from harness.analysis.kernel.time_model.totals import groups_from_totals
 from harness.analysis.kernel.time_model.usage import Unit, Usage
 from harness.analysis.work import uses_tensor_cores
 from harness.compile import opcodes
-from harness.model.architectures import SCHEDULERS_PER_SM, SECTOR_BYTES, WARP_SIZE
 from harness.model.counters import Counters
 from harness.model.device import Precision
+from harness.model.hardware.architectures import SCHEDULERS_PER_SM, SECTOR_BYTES, WARP_SIZE
+from harness.model.hardware.occupancy import kernel_occupancy
 from harness.model.kernel import Kernel
-from harness.model.occupancy import kernel_occupancy
 from harness.model.run import Run
 from harness.model.timing import Clock
 

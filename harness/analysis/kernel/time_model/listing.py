@@ -11,8 +11,8 @@ from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, r
 from harness.analysis.kernel.time_model.sweeps import sweeps
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTORS_PER_WAVEFRONT, WARP_SIZE
 from harness.model.counters import Counters
+from harness.model.hardware.architectures import SECTORS_PER_WAVEFRONT, WARP_SIZE
 from harness.model.kernel import Instruction
 
 STACK_SLOT = re.compile(r"\[R1(\+-?0x[0-9a-f]+)?\]")

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from harness.analysis.kernel.time_model import flow
 from harness.analysis.kernel.time_model.flow import ExecutedInstruction
 from harness.compile import opcodes
-from harness.model.architectures import WARP_SIZE
+from harness.model.hardware.architectures import WARP_SIZE
 
 VALUE = re.compile(r"\bU?[RP]\d+")
 GUARD = re.compile(r"\s*@!?(U?P\d+)")

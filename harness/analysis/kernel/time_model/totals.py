@@ -11,15 +11,15 @@ from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, e
 from harness.analysis.kernel.time_model.hardware import Hardware
 from harness.analysis.work import HALF_FMA_FLOPS, counted_flops
 from harness.compile import opcodes
-from harness.model.architectures import (
+from harness.model.counters import Counters
+from harness.model.device import Precision
+from harness.model.hardware.architectures import (
     SECTOR_BYTES,
     SECTORS_PER_WAVEFRONT,
     VECTOR_BYTES,
     WARP_SIZE,
     XU_INSTRUCTIONS_PER_CYCLE,
 )
-from harness.model.counters import Counters
-from harness.model.device import Precision
 from harness.model.kernel import Kernel
 
 WORD_SECTORS = WARP_SIZE * opcodes.WORD_BYTES // SECTOR_BYTES  # of a coalesced request

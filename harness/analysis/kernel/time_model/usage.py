@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from harness.analysis.kernel.time_model.groups import InstructionGroup
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import Calibration
+from harness.model.hardware.architectures import Calibration
 
 # Exponents of the smooth maximum. Units overlap well. A busy memory lengthens every wait, so it overlaps
 # with latency badly.

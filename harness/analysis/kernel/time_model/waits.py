@@ -9,8 +9,8 @@ from harness.analysis.kernel.time_model.hardware import Hardware
 from harness.analysis.kernel.time_model.usage import Usage, Wait
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
-from harness.model.architectures import SECTOR_BYTES
 from harness.model.counters import Counters
+from harness.model.hardware.architectures import SECTOR_BYTES
 
 NEEDED_STALLS = ("barrier", "long_scoreboard", "short_scoreboard", "selected", "wait")
 PIPELINE_STALLS = (

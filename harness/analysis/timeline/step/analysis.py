@@ -22,8 +22,8 @@ from harness.analysis.timeline.step.replay import Queue, QueueReader
 from harness.analysis.timeline.step.rules import RULES
 from harness.analysis.timeline.step.scope import StepFinding, StepScope, launches_of
 from harness.analysis.timeline.step.work import MATRIX_FAMILIES
-from harness.model.architectures import calibration_of
-from harness.model.gpus import complete_device
+from harness.model.hardware.architectures import calibration_of
+from harness.model.hardware.gpus import complete_device
 from harness.model.kernel import Kernel
 from harness.model.run import Run
 

@@ -19,9 +19,9 @@ from harness.analysis.timeline.step.work import (
     operator_work,
     tensors,
 )
-from harness.model.architectures import Calibration
 from harness.model.device import Level, Precision
 from harness.model.dtypes import DTYPES
+from harness.model.hardware.architectures import Calibration
 from harness.model.host import OperatorArgument
 from harness.model.kernel import SourceLine
 from harness.model.trace import Integers

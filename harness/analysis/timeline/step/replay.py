@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from harness.analysis.timeline.activity import TRACING_SHARE, WAITING_CALL, Cover, Flags, has_name
 from harness.analysis.timeline.step.launches import LaunchOrder
 from harness.analysis.timeline.step.ranks import is_collective
-from harness.model.architectures import Calibration
+from harness.model.hardware.architectures import Calibration
 from harness.model.host import SpanKind
 from harness.model.trace import ABSENT, Direction, Integers
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from harness.features.tune.search import reshaping
-from harness.model.architectures import MAX_REGISTERS_PER_THREAD
+from harness.model.hardware.architectures import MAX_REGISTERS_PER_THREAD
+from harness.model.hardware.occupancy import Limiter, Occupancy, most_registers, occupancy
 from harness.model.kernel import Dimensions, Kernel
-from harness.model.occupancy import Limiter, Occupancy, most_registers, occupancy
 from harness.workload.edits import FAST_MATH, REGISTER_CAP, Edit, Knob
 from harness.workload.variants import Launch
 

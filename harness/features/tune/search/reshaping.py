@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from harness.compile import opcodes
-from harness.model.architectures import MAX_THREADS_PER_BLOCK, WARP_SIZE, architecture_named
+from harness.model.hardware.architectures import MAX_THREADS_PER_BLOCK, WARP_SIZE, architecture_named
 from harness.model.kernel import Dimensions, Kernel
 
 

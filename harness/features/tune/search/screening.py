@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from harness.features.tune.trial import Trial
 from harness.model.device import Device
-from harness.model.gpus import data_sheet_compute, dram_bytes_per_second
+from harness.model.hardware.gpus import data_sheet_compute, dram_bytes_per_second
 from harness.model.problem import Problem
 
 # A worker takes seconds to start and a further candidate milliseconds, but an interruption loses a batch.

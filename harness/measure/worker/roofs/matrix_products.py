@@ -7,7 +7,7 @@ import torch
 
 from harness.measure.worker.precision import tf32
 from harness.model.device import Device, Precision
-from harness.model.gpus import operations_per_clock
+from harness.model.hardware.gpus import operations_per_clock
 
 SIZES = (4096, 8192)  # the larger fills a large GPU, and the smaller may end before a power cap bites
 # No INT8: PyTorch's product reaches half of an H100's data sheet, which would make a false roof.

@@ -14,8 +14,8 @@ from harness.measure.worker.monitor import Monitor
 from harness.measure.worker.roofs import microbenchmarks
 from harness.measure.worker.roofs.microbenchmarks import BLOCK, CHAINS, LOADS, STEPS, TILE_BYTES, prepare
 from harness.measure.worker.torch_bridge import load_torch
-from harness.model.architectures import WARP_SIZE
 from harness.model.device import BandwidthRoof, ComputeRoof, Device, Level, Precision, Roofs
+from harness.model.hardware.architectures import WARP_SIZE
 
 REPEATS = 7  # noise only ever slows a launch, so the best of a few is steady
 # At least this much, and this many times the L2, so that writes still cached at a kernel's end add little.

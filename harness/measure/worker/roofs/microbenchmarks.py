@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cuda.bindings import driver
 
-from harness.compile import reuse
+from harness.compile.compilers import reuse
 from harness.errors import MachineError
 from harness.measure.worker.driver import PreparedLaunch, allocate, check, load_function, load_module
 from harness.measure.worker.gpu import Gpu

@@ -10,8 +10,8 @@ from harness.analysis.timeline.step.rules.unfused_attention import written_atten
 from harness.analysis.timeline.step.scope import StepFinding, StepScope, gpu_ns, place_of
 from harness.analysis.timeline.step.work import PRODUCTS, Family, product_extents
 from harness.analysis.units import flop_rate
-from harness.model.architectures import VECTOR_BYTES
 from harness.model.dtypes import DTYPES
+from harness.model.hardware.architectures import VECTOR_BYTES
 
 CAUSE = "unaligned-shape"
 SPREAD = 1.25

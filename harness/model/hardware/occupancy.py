@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from harness.model.architectures import (
+from harness.model.device import Device
+from harness.model.hardware.architectures import (
     KIB,
     MAX_BLOCK,
     MAX_GRID,
@@ -17,8 +18,7 @@ from harness.model.architectures import (
     WARP_SIZE,
     Architecture,
 )
-from harness.model.device import Device
-from harness.model.gpus import architecture_of, complete_device
+from harness.model.hardware.gpus import architecture_of, complete_device
 from harness.model.kernel import Kernel
 
 

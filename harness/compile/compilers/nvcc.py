@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.compile import nvrtc
-from harness.compile.diagnostics import errors_in
+from harness.compile.compilers import nvrtc
+from harness.compile.compilers.diagnostics import errors_in
 from harness.errors import InputError
 from harness.store.cache import recall, remember
 from harness.system import process

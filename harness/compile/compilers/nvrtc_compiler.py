@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.compile import nvcc, nvrtc, reuse, signature
-from harness.compile.diagnostics import NAME_MAP, Diagnostic, errors_in
+from harness.compile import signature
+from harness.compile.compilers import nvcc, nvrtc, reuse
+from harness.compile.compilers.diagnostics import NAME_MAP, Diagnostic, errors_in
+from harness.compile.compilers.interface import CompileError, Translation, TranslationUnit
+from harness.compile.compilers.refusals import name_error, source_error
 from harness.compile.host import advice, headers, predefined
 from harness.compile.host.device_view import DeviceView
-from harness.compile.interface import CompileError, Translation, TranslationUnit
-from harness.compile.refusals import name_error, source_error
 from harness.compile.sources import read_source, source_text
 from harness.errors import InputError
 from harness.system.toolkit import include_folders

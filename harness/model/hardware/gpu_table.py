@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from harness.model.architectures import Capability
 from harness.model.device import Precision
+from harness.model.hardware.architectures import Capability
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.compile import nvrtc
+from harness.compile.compilers import nvrtc
 from harness.compile.sources import FOLDER_OPTION
 from harness.store.cache import recall, remember
 from harness.system.toolkit import include_folders

@@ -9,7 +9,7 @@ from typing import Any
 
 from cuda.bindings import nvrtc
 
-from harness.compile.interface import CompileError
+from harness.compile.compilers.interface import CompileError
 from harness.errors import InputError, MachineError
 from harness.system.toolkit import OLDEST, cuda_major, find_library, include_folders
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from harness.compile.interface import Translation, TranslationUnit
+from harness.compile.compilers.interface import Translation, TranslationUnit
 from harness.compile.unit import Module, module_of
 from harness.errors import MachineError
-from harness.model.architectures import WARP_SIZE
+from harness.model.hardware.architectures import WARP_SIZE
 from harness.model.kernel import Kernel, Shape
 from harness.workload.triton_step import launching_through
 

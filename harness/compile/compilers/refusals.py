@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.compile.diagnostics import errors_in, readable
+from harness.compile.compilers.diagnostics import errors_in, readable
+from harness.compile.compilers.interface import CompileError, TranslationUnit
 from harness.compile.host.kernels import declared_kernels
-from harness.compile.interface import CompileError, TranslationUnit
 from harness.errors import InputError
 from harness.system.toolkit import include_folders
 

@@ -6,15 +6,15 @@ import re
 from collections.abc import Mapping
 
 from harness.errors import InputError
-from harness.model.architectures import (
+from harness.model.device import BandwidthRoof, ComputeRoof, Device, Level, Precision
+from harness.model.hardware.architectures import (
     REGISTERS_PER_SM,
     Architecture,
     Capability,
     architecture_named,
     find_architecture,
 )
-from harness.model.device import BandwidthRoof, ComputeRoof, Device, Level, Precision
-from harness.model.gpu_table import GPUS, DataSheet
+from harness.model.hardware.gpu_table import GPUS, DataSheet
 
 DATA_SHEET = "data sheet"  # the `method` of the roofs made here
 DEFAULT_GPU = "h100"

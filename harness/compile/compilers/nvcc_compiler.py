@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from harness.compile import libraries, nvcc, signature
-from harness.compile.diagnostics import errors_in
+from harness.compile import signature
+from harness.compile.compilers import libraries, nvcc
+from harness.compile.compilers.diagnostics import errors_in
+from harness.compile.compilers.interface import MissingCompilerError, Translation, TranslationUnit
+from harness.compile.compilers.refusals import name_error, source_error
 from harness.compile.host import advice
-from harness.compile.interface import MissingCompilerError, Translation, TranslationUnit
 from harness.compile.ptxas import ENTRY
-from harness.compile.refusals import name_error, source_error
 from harness.compile.sources import FOLDER_OPTION
 from harness.compile.symbols import demangled, name_of, plain_name, split_declaration
 

@@ -11,21 +11,27 @@ from harness.compile.build import Build, build
 from harness.distribute.jobs import Node
 from harness.distribute.sources import travelling_files
 from harness.errors import InputError
-from harness.features.gate.base_build import build_base
 from harness.features.gate.checking import CheckCase, CheckOrder, observe
 from harness.features.gate.record import CheckRecord, Sides, WorkloadRuns, vanished
 from harness.features.gate.request import GateRequest, chosen_files, left_out
+from harness.features.gate.revision.base_build import build_base
+from harness.features.gate.revision.unchanged import (
+    PINS,
+    same_demands,
+    same_python,
+    same_reference,
+    same_variant,
+)
 from harness.features.gate.settings import Settings, load_settings
 from harness.features.gate.shards import identity_of
 from harness.features.gate.target import WorkloadTarget
-from harness.features.gate.unchanged import PINS, same_demands, same_python, same_reference, same_variant
 from harness.features.gate.verdict.comparison import Terms
 from harness.features.gate.verdict.metrics import METRICS
 from harness.features.gate.verdict.policy import Omission, Policy
 from harness.measure.workers import Progress
 from harness.model.conditions import CacheMode
 from harness.model.device import Device, Precision
-from harness.model.gpus import choose_gpu, device_of
+from harness.model.hardware.gpus import choose_gpu, device_of
 from harness.model.problem import Problem
 from harness.model.run import Origin, Run, VariantRecord
 from harness.system.checkout import Checkout

@@ -1,0 +1,1 @@
+"""What GPUs hold and do, by architecture and by product."""
