@@ -1,4 +1,4 @@
-"""Replaces the shipped recordings of the workloads that are named: `python -m tools.record NAME...`."""
+"""Replaces the shipped recordings that are named: `python -m tools.record NAME[@SIZE]...`."""
 
 import shutil
 import sys
@@ -24,8 +24,9 @@ def main(names: list[str]) -> int:
         for name in names:
             machine.expect_timing(2)
             progress(f"recording {name}")
+            workload, _, size = name.partition("@")
             try:
-                run = measured(machine, load_workload(find_workload(name)), (), Method())
+                run = measured(machine, load_workload(find_workload(workload), size or None), (), Method())
             except HarnessError as error:
                 refused.append(f"{name} was not recorded: {error}")
                 continue

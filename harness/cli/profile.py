@@ -126,7 +126,8 @@ def command(
     assert runs[0].problem is not None
     page = html or Path("reports", f"{runs[0].problem.name}{'' if several is None else '-sweep'}.html")
     entries: Sequence[HistoryEntry] = ()
-    folder = recording_of(runs[0].problem.name) if runs[0].origin is Origin.RECORDED else None
+    recorded = runs[0].origin is Origin.RECORDED
+    folder = recording_of(runs[0].problem.name, runs[0].problem.size) if recorded else None
 
     def shown() -> None:
         if several is None:

@@ -77,9 +77,10 @@ def find_workload(name_or_path: str | Path) -> Path:
     )
 
 
-def recording_of(name: str) -> Path | None:
-    folder = RECORDINGS / name
-    return folder if name in bundled_workloads() and folder.is_dir() else None
+def recording_of(name: str, size: str = "") -> Path | None:
+    """At that size if there is one, else at the workload's first."""
+    folders = (RECORDINGS / f"{name}@{size}", RECORDINGS / name) if name in bundled_workloads() else ()
+    return next(filter(Path.is_dir, folders), None)
 
 
 def public_name(file: Path) -> str:

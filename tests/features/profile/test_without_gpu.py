@@ -11,7 +11,7 @@ from harness.measure.worker import gpu
 from harness.model.conditions import CacheMode
 from harness.model.hardware.gpus import device_of, gpu_named
 from harness.store.runs import load_run
-from harness.workload.finding import bundled_workloads, recording_of
+from harness.workload.finding import RECORDINGS, bundled_workloads, recording_of
 from harness.workload.loading import load_workload
 
 pytestmark = pytest.mark.slow
@@ -126,10 +126,11 @@ def test_every_workload_has_a_recording():
     )
 
 
-@pytest.mark.parametrize("name", list(filter(recording_of, bundled_workloads())))
+@pytest.mark.parametrize("name", sorted(folder.name for folder in RECORDINGS.iterdir()))
 def test_each_shipped_recording_matches_its_source_and_options(name):
-    recorded = load_run(recording_of(name))
-    built = build(load_workload(bundled_workloads()[name]), device_of(gpu_named("h100")))
+    workload, _, size = name.partition("@")
+    recorded = load_run(recording_of(workload, size))
+    built = build(load_workload(bundled_workloads()[workload], size or None), device_of(gpu_named("h100")))
     assert mismatch(recorded, built, CacheMode.COLD) is None
     assert [(each.name, each.correct) for each in recorded.variants] == [
         (each.name, True) for each in built.variants
