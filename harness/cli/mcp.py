@@ -15,6 +15,6 @@ def command() -> None:
     """
     if not importlib.util.find_spec("mcp"):
         raise MachineError("`harness mcp` needs the MCP SDK. Run `pip install 'kernel-harness[mcp]'`.")
-    from harness.cli.mcp_server import server
+    from harness.cli.mcp_server import serve
 
-    server().run("stdio")
+    serve()

@@ -4,9 +4,10 @@ Each runs a command in a process of its own, so that a workload's code can neith
 take the server down.
 """
 
+import contextlib
 import threading
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, TypeVar
 
 import anyio.to_thread
 from mcp.server.mcpserver import MCPServer
@@ -14,6 +15,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from harness.cli.main import ERROR_PREFIX
+from harness.cli.mcp_watch import KeptWatch
 from harness.report.brief.fitting import MOST_BYTES
 from harness.system import process
 from harness.version import VERSION
@@ -23,6 +25,10 @@ INSTRUCTIONS = (
     "`problems` and `warnings` first. `left_out` counts what did not fit, and `kernel_detail` tells more. "
     "Only the origin `measured` was taken on this machine's GPU. A workload is a folder with a workload.py."
 )
+MEASURING = ("profile", "judge")  # they would find the GPU shared with the resident workers
+
+T = TypeVar("T")
+_watch = KeptWatch()
 
 
 async def profile(
@@ -46,6 +52,27 @@ async def profile(
         "sanitize": sanitize,
     }
     return await _answer("profile", options, [workload])
+
+
+async def attempt(
+    workload: str,
+    size: str | None = None,
+    variants: Sequence[str] = (),
+    cache: Literal["cold", "warm"] = "cold",
+    counters: bool = True,
+) -> str:
+    """After an edit: verify, time and diagnose the variants that have changed, or all where none has.
+
+    Use it to optimise. The workers stay up, so each further call with the same arguments takes about a second.
+    Each time is compared with that variant's `last` and `best` attempt. A compile error is an answer. Every
+    attempt is kept with its files, and `harness watch WORKLOAD --restore best` puts the fastest back.
+    """
+    options = {"size": size, "variant": variants, "cache": cache, "no-counters": not counters}
+    words = [*_words(options), "--", workload]
+    answer = await _in_thread(lambda cancelled: _watch.attempt(words, cancelled))
+    if isinstance(answer, process.Completed):
+        raise ToolError(_complaint(answer))
+    return answer
 
 
 async def analyze(paths: Sequence[str], gpu: str | None = None, source: Sequence[str] = ()) -> str:
@@ -102,30 +129,40 @@ async def judge(reference: str, candidates: Sequence[str] = (), quick: bool = Fa
     return await _answer("judge", options, [reference, *candidates])
 
 
-def server() -> MCPServer:
+def serve() -> None:
     made = MCPServer("kernel-harness", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
     reading = (analyze, kernel_detail, compare)
-    for tool in (profile, *reading, inspect, judge):
+    for tool in (profile, attempt, *reading, inspect, judge):
         made.add_tool(
             tool, annotations=ToolAnnotations(read_only_hint=tool in reading), structured_output=False
         )
-    return made
+    with contextlib.closing(_watch):
+        made.run("stdio")
 
 
 async def _answer(command: str, options: Mapping[str, object], arguments: Sequence[str]) -> str:
     """A wrong result or a regression is an answer. Only a command that gives none is an error."""
     words = [command, "--brief", "--json", *_words(options), "--", *arguments]
-    cancelled = threading.Event()
-    started = process.Command(
-        process.python_module("harness", *words), watch=cancelled.is_set, contained=True
-    )
-    try:
-        done = await anyio.to_thread.run_sync(process.run, started, abandon_on_cancel=True)
-    finally:
-        cancelled.set()
+
+    def run(cancelled: threading.Event) -> process.Completed:
+        if command in MEASURING:
+            _watch.close()
+        arguments = process.python_module("harness", *words)
+        return process.run(process.Command(arguments, watch=cancelled.is_set, contained=True))
+
+    done = await _in_thread(run)
     if done.stdout.strip():
         return done.stdout.splitlines()[-1]
     raise ToolError(_complaint(done))
+
+
+async def _in_thread(work: Callable[[threading.Event], T]) -> T:
+    """`work` is given an event that is set if the call is cancelled."""
+    cancelled = threading.Event()
+    try:
+        return await anyio.to_thread.run_sync(work, cancelled, abandon_on_cancel=True)
+    finally:
+        cancelled.set()
 
 
 def _words(options: Mapping[str, object]) -> list[str]:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from harness.features.watch.standing import Answer
     from harness.measure.machine import MachineOptions
 
+REQUEST_FILE, ANSWER_FILE = "request", "answer.json"
+
 
 @click.command("watch")
 @click.argument("workload")
@@ -38,6 +40,9 @@ if TYPE_CHECKING:
     help="Where the page goes. Default: reports/NAME-attempts.html.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each answer as a line of JSON.")
+@options.brief
+# For `harness mcp`: a folder in which it asks for each attempt, and gets the brief answer.
+@click.option("--mailbox", type=click.Path(path_type=Path), hidden=True)
 def command(
     workload: str,
     size: str | None,
@@ -50,17 +55,21 @@ def command(
     machine: "MachineOptions",
     html: Path | None,
     as_json: bool,
+    mailbox: Path | None,
 ) -> None:
     """Verify, time and diagnose a workload again on every save.
 
     Only the variants that a save changes are measured. Every attempt is kept in profiles/attempts, with its
     files. Ctrl-C ends it.
     """
+    from harness.cli.output import print_answer
     from harness.features.watch.editing import WatchRequest, edit_loop
+    from harness.features.watch.output import answer_brief
     from harness.features.watch.page import attempts_html
-    from harness.features.watch.watching import watch
+    from harness.features.watch.watching import serve, watch
     from harness.measure.measurement import Method
     from harness.model.conditions import CacheMode
+    from harness.report.brief.fitting import brief_json
     from harness.report.wording import printable
     from harness.system.files import write_whole
 
@@ -74,7 +83,13 @@ def command(
         timed = set[int]()
 
         def show(answer: "Answer") -> None:
-            _print(answer, as_json, timed=answer.number in timed)
+            folder = loop.attempts.run_folder(answer.number)
+            if mailbox:
+                write_whole(mailbox / ANSWER_FILE, brief_json(answer_brief(answer, folder)))
+            elif not click.get_current_context().meta.get(options.BRIEF):
+                _print(answer, as_json, timed=answer.number in timed)
+            elif answer.final:
+                print_answer(answer_brief(answer, folder), as_json)
             timed.add(answer.number)
             if answer.final:
                 timed.clear()
@@ -83,7 +98,7 @@ def command(
                 except HarnessError as error:
                     click.echo(f"warning: {printable(str(error))}", err=True)
 
-        return watch(loop, show)
+        return serve(loop, mailbox / REQUEST_FILE, show) if mailbox else watch(loop, show)
 
 
 def _waiting(step: str) -> None:

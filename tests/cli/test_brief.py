@@ -18,7 +18,7 @@ from tests.replay import ROOT
 
 RECORDING = str(ROOT / "profiles" / "h100" / "transpose")
 # These report no times and no findings, or are brief anyway.
-WITHOUT = {"baseline", "init", "list", "doctor", "mcp", "watch", "extract"}
+WITHOUT = {"baseline", "init", "list", "doctor", "mcp", "extract"}
 
 
 def test_every_command_that_reports_takes_it():

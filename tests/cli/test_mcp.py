@@ -15,12 +15,16 @@ pytestmark = pytest.mark.slow
 mcp = pytest.importorskip("mcp")
 
 RECORDING = str(ROOT / "profiles" / "h100" / "transpose")
+ATTEMPT = "attempt", {"workload": "transpose", "variants": ["2_tiled"]}
 CALLS = {
     "profile": ("profile", {"workload": "transpose", "variants": ["2_tiled"]}),
     "analyze": ("analyze", {"paths": [RECORDING]}),
     "detail": ("kernel_detail", {"paths": [RECORDING], "kernel": "2_tiled"}),
     "compare": ("compare", {"base": RECORDING, "head": RECORDING, "band_percent": 0}),
     "inspect": ("inspect", {"target": "-k.cu", "block": "256", "defines": ["SCALE=2"]}),
+    "attempt": ATTEMPT,
+    "again": ATTEMPT,
+    "misnamed": ("attempt", {"workload": "transpose", "variants": ["none"]}),
     "judge": ("judge", {"reference": "transpose", "candidates": ["2_tiled"], "quick": True}),
     "broken": ("inspect", {"target": "broken.cu"}),
 }
@@ -81,6 +85,13 @@ def test_analyze_compare_inspect_and_detail(served):
     assert answer(served, "detail")["findings"][0]["evidence"]
     assert {each["verdict"] for each in answer(served, "compare")["times"]} == {"same"}
     assert answer(served, "inspect")["times"][0]["occupancy"] == 1
+
+
+def test_attempts_are_counted_and_a_mistake_in_the_call_is_an_error(served):
+    first, again = answer(served, "attempt"), answer(served, "again")
+    assert (first["attempt"], again["attempt"], again["ok"]) == (1, 2, None)
+    assert again["times"][0]["status"] == "not-run" and again["run"].endswith("0002")
+    assert served[1]["misnamed"].is_error and "2_tiled" in served[1]["misnamed"].content[0].text
 
 
 def test_a_compile_error_is_an_error_with_its_first_line(served):

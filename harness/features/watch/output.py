@@ -1,6 +1,11 @@
 """An answer as a few lines, and as JSON."""
 
+import itertools
+import json
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from harness.analysis import units
@@ -11,6 +16,8 @@ from harness.features import gate
 from harness.features.watch.standing import Against, Answer, Standing
 from harness.model.run import Origin
 from harness.report import wording
+from harness.report.brief.fitting import MOST_BYTES, Brief, Entry, Section, alert, notes
+from harness.report.brief.runs import run_brief
 from harness.report.json_output import SCHEMA, plain
 from harness.report.view import Fact, Tone
 from harness.report.views.findings import finding_view
@@ -23,6 +30,9 @@ from harness.report.views.variants import (
     spread,
     untried_checks,
 )
+
+BRIEF_KEYS = ("name", "status", "median_ns", "clock", "last", "best", "roof_fraction", "diagnosed")
+ERROR_BYTES = MOST_BYTES - 500  # the rest of a brief answer is its keys
 
 
 def answer_lines(answer: Answer) -> list[Fact]:
@@ -76,6 +86,36 @@ def answer_json(answer: Answer) -> dict[str, Any]:
         "notes": _notes(analysis) if analysis else [],
     }
     return dict(plain(data))
+
+
+def answer_brief(answer: Answer, folder: Path) -> Brief:
+    """Of a final answer. `folder` holds its run."""
+    extra = {"attempt": answer.number, "origin": None, "run": None}
+    if (analysis := answer.analysis) is None:
+        return Brief(f"Attempt {answer.number} did not run.", False, _error(answer.error or ""), extra=extra)
+    whole = run_brief(analysis, folder)
+    entries = [each for each in whole.entries if each.section is not Section.TIMES]
+    for each in answer.standings:
+        name, data = each.rung.variant.name, _standing(analysis, each)
+        entries.append(
+            Entry(Section.TIMES, f"{name}: {_result(analysis, each)}", {key: data[key] for key in BRIEF_KEYS})
+        )
+        entries += [
+            Entry(Section.FACTS, f"{name}: {move_text(move)}", {"moved": {"variant": name, **moved}})
+            for move, moved in zip(each.moved[:CHANGES_SHOWN], data["moved"], strict=False)
+        ]
+    statuses = Counter(RESULTS[each.rung.status].text for each in answer.standings)
+    verdict = f"Attempt {answer.number}: {', '.join(f'{count} {text}' for text, count in statuses.items())}."
+    return replace(whole, verdict=verdict, entries=entries, extra={**extra, **whole.extra})
+
+
+def _error(message: str) -> list[Entry]:
+    """From its start, where a compiler's first error is."""
+    lines = message.splitlines()
+    sizes = itertools.accumulate(len(json.dumps(line)) for line in lines)
+    kept = max(1, sum(size <= ERROR_BYTES for size in sizes))
+    rest = [f"{len(lines) - kept:,} more lines of the error are left out."] * (len(lines) > kept)
+    return [alert(Section.PROBLEMS, "", "error", "\n".join(lines[:kept])), *notes(rest)]
 
 
 def is_ok(answer: Answer) -> bool:

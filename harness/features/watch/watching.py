@@ -1,5 +1,6 @@
 """Waits for saves."""
 
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -30,6 +31,17 @@ def watch(loop: EditLoop, show: Callable[[Answer], None]) -> None:
                     show(answer)
             if _folders(loop) != folders:
                 break
+
+
+def serve(loop: EditLoop, request: Path, show: Callable[[Answer], None]) -> None:
+    """Makes an attempt each time that this file appears, until it is interrupted."""
+    while True:
+        while not request.exists():
+            time.sleep(QUIET_MS / 1000)
+        request.unlink()
+        answer = loop.attempt(lambda _: None, always=True)
+        assert answer
+        show(answer)
 
 
 def _wakings(folders: set[Path]) -> Iterator[object]:

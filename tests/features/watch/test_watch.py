@@ -7,6 +7,9 @@ import subprocess
 import pytest
 
 from harness.features.watch.editing import WatchRequest, edit_loop
+from harness.features.watch.output import answer_brief
+from harness.features.watch.standing import Answer
+from harness.report.brief.fitting import MOST_BYTES, brief_json
 from harness.system import process
 from tests.features.watch.conftest import PADDED, UNPADDED
 
@@ -43,6 +46,25 @@ def test_a_broken_workload_is_an_answer_and_its_repair_is_measured(project, mach
         assert "SyntaxError" in loop.attempt(print).error
         edit(project / "workload.py", "de ", "def ")
         assert loop.attempt(print).standings[0].last.number == 1
+
+
+def test_a_brief_answer_has_the_change_the_moves_and_the_finding(project, machine):
+    with edit_loop(WatchRequest(project, variants=["3_padded"]), print) as loop:
+        loop.attempt(print)
+        edit(project / "3_padded.cu", PADDED, UNPADDED)
+        data = json.loads(brief_json(answer_brief(loop.attempt(print), project)))
+    assert (data["verdict"], data["ok"]) == ("Attempt 2: 1 correct.", True)
+    assert data["times"][0]["last"]["verdict"] == "slower"
+    assert data["facts"][0]["moved"]["counter"] == "bank-conflict factor"
+    assert data["findings"][0]["cause"] == "bank-conflicts"
+
+
+def test_a_brief_answer_keeps_the_start_of_a_long_error(project):
+    error = "\n".join(f'k.cu:{line}: error: "é" is undefined' for line in range(1, 400))
+    printed = brief_json(answer_brief(Answer(7, error=error), project))
+    data = json.loads(printed)
+    assert len(printed) < MOST_BYTES and error.startswith(data["problems"][0]["message"])
+    assert data["ok"] is False and "more lines" in data["notes"][0]
 
 
 @pytest.mark.slow
