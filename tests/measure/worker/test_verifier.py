@@ -236,6 +236,11 @@ def test_a_variant_cannot_replace_its_tolerance(verdict, monkeypatch):
     assert kinds(verdict(code)) == ["mismatch", "global-state"]
 
 
+@pytest.mark.parametrize("seed", [2, 6, 23])
+def test_a_nudge_that_happens_to_cancel_is_no_warning(verdict, seed):
+    assert kinds(verdict("step = right", more=f"seed={seed}")) == []
+
+
 def test_a_setting_that_is_left_changed_is_a_warning(verdict, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
     code = """

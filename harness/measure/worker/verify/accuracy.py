@@ -99,12 +99,12 @@ def finite(values: torch.Tensor) -> torch.Tensor:
     return values.nan_to_num_(0.0, 0.0, 0.0)
 
 
-def nudged(values: torch.Tensor, dtype: DType) -> torch.Tensor:
+def nudged(values: torch.Tensor, dtype: DType, seed: int = 0) -> torch.Tensor:
     """Each moved up or down by about one rounding of `dtype`."""
     if not values.is_floating_point():
         return values
     step = torch.finfo(getattr(torch, dtype.torch_name)).eps
-    chance = torch.Generator(values.device).manual_seed(0)
+    chance = torch.Generator(values.device).manual_seed(seed)
     wide = widened(values)
     factors = torch.empty_like(wide).uniform_(1 - 2 * step, 1 + 2 * step, generator=chance)
     return factors.mul_(wide).to(values.dtype)

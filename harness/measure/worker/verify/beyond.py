@@ -4,6 +4,7 @@ A failure here is a warning, unless the workload requires that size or names tha
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -30,6 +31,8 @@ CHECKED_BYTES_PER_SECOND = 1e11  # loading and comparing take some twenty passes
 SLOW_START_SECONDS = 5.0
 # NaN can keep a loop from ending. A call is given this long, and this many times what it took before.
 PATIENCE_SECONDS, PATIENCE_FACTOR = 10, 100
+# Of nudges that must all fail to explain an error. One alone can cancel at the few elements that are sensitive.
+DRAWS = 4
 WARNINGS = {
     CheckKind.OTHER_SIZES: WarningKind.OTHER_SIZE,
     CheckKind.OTHER_VALUES: WarningKind.OTHER_VALUES,
@@ -147,19 +150,23 @@ class _Beyond:
             made.extend([cases.case(changed)] if changed else [])
 
         @functools.cache
-        def moved(dtypes: tuple[DType, ...]) -> Tensors:
-            values = cases.values(made[0].changed)
-            return cases.reference(dict(zip(values, map(nudged, values.values(), dtypes), strict=True)))
+        def moved(dtypes: tuple[DType, ...], seed: int) -> Tensors:
+            values = zip(cases.values(made[0].changed).items(), dtypes, strict=True)
+            return cases.reference({name: nudged(each, dtype, seed) for (name, each), dtype in values})
 
         def work(tried: Examinee) -> str | None:
             outputs = tried.call(made[0])
             if not tried.errors(made[0], outputs).faults:
                 return None
+            errors = list(itertools.takewhile(bool, (gross(tried, outputs, seed) for seed in range(DRAWS))))
+            return errors[0] if len(errors) == DRAWS else None
+
+        def gross(tried: Examinee, outputs: Tensors, seed: int) -> str | None:
             dtypes = tuple(
                 working_type(tried, cases.workload.tensors[name].dtype) for name in cases.values({})
             )
             try:
-                others = moved(dtypes)
+                others = moved(dtypes, seed)
             except InputError:  # so near the edge of what it defines, the reference vouches for nothing
                 self.unfinished.add((tried.variant.label, CheckKind.OTHER_VALUES))
                 return None
