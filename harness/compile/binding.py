@@ -49,7 +49,7 @@ def bind(
 
 def constant_symbols(cubin: bytes, constants: Mapping[str, bytes]) -> dict[str, bytes]:
     """The same data, by the symbols of the `__constant__` variables that it is for."""
-    variables = {name_of(symbol): (symbol, size) for symbol, size in Cubin(cubin).constants().items()}
+    variables = {name_of(symbol): (symbol, len(data)) for symbol, data in Cubin(cubin).constants().items()}
     for name, data in constants.items():
         if name not in variables:
             raise InputError(f"there is no __constant__ variable {name!r}. {choices(name, variables)}")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.compile.binding import Memory, bind, constant_symbols
 from harness.compile.fingerprint import fingerprint
+from harness.compile.symbols import shown_name
 from harness.compile.translation import run_versions
 from harness.compile.unit import Function, Module, TranslationUnit, compile_unit
 from harness.errors import InputError, MachineError
@@ -63,7 +64,7 @@ class Build:
         """The compiler's facts for each of the variant's launches, in order."""
         return [
             Kernel(
-                built.launch.kernel,
+                shown_name(built.launch.kernel),
                 built.function.symbol,
                 built.shape,
                 built.function.resources,
@@ -167,5 +168,7 @@ def _checked(
         bind(workload.launch_arguments(launch), function.parameters or (), workload.tensors, Memory())
         constant_symbols(module.cubin, launch.constants)
     except InputError as error:
-        raise InputError(f"{loaded.file}: variants[{variant!r}], {launch.kernel}: {error}") from None
+        raise InputError(
+            f"{loaded.file}: variants[{variant!r}], {shown_name(launch.kernel)}: {error}"
+        ) from None
     return BuiltLaunch(launch, launch.shape(device.sm_count), module, function)

@@ -41,12 +41,12 @@ class Cubin:
             position += 4 + (length if form == SIZED else 0)
         return None
 
-    def constants(self) -> dict[str, int]:
-        """The size of each `__constant__` variable, by symbol."""
+    def constants(self) -> dict[str, bytes]:
+        """The initial value of each `__constant__` variable, by symbol."""
         places = [place for place, name in enumerate(self._section_names) if name == CONSTANT_SECTION]
         return {
-            _text(self.sections[".strtab"], name): size
-            for name, kind, _, section, _, size in struct.iter_unpack("<IBBHQQ", self.sections[".symtab"])
+            _text(self.sections[".strtab"], name): self.sections[CONSTANT_SECTION][start : start + size]
+            for name, kind, _, section, start, size in struct.iter_unpack("<IBBHQQ", self.sections[".symtab"])
             if section in places and kind & 0xF == OBJECT
         }
 

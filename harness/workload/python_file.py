@@ -19,17 +19,19 @@ class PythonFile:
     """`PythonFile(path).name` is what the file defines under that name.
 
     Files of kernels often end with tests and benchmarks that importing would run, so it stops at the last
-    statement that the name needs. Nothing runs before a name is asked for.
+    statement that the name needs. Nothing runs before a name is asked for. An import or a definition that fails is
+    passed over unless the name needs it, since a kernel seldom needs all the packages that its launcher does.
     """
 
     def __init__(self, path: str | Path) -> None:
-        self._path, self._done = Path(path).resolve(), 0
+        self._path, self._done = Path(path).resolve(), set[int]()
         self.__file__ = str(self._path)
         if not self._path.is_file():
             raise FieldError(f"PythonFile: {path} does not exist. Give its whole path, from `__file__`.")
         tree = ast.parse(self._path.read_bytes(), self._path)
         future = compile(tree, self._path, "exec").co_flags & __future__.annotations.compiler_flag
         self._statements = [compile(ast.Module([each], []), self._path, "exec", future) for each in tree.body]
+        self._definitions = {place for place, each in enumerate(tree.body) if _only_defines(each)}
         self._root = self._path.parent
         while (self._root / "__init__.py").is_file():
             self._root = self._root.parent
@@ -43,19 +45,30 @@ class PythonFile:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        needed = self._statements[self._done : self._last_needed(name) + 1]
+        needed = self._needed(name)
         sys.modules[self._module.__name__] = self._module  # where torch.compile and dataclasses look for it
         sys.path.insert(0, str(self._root))
         try:
-            for statement in needed:
-                exec(statement, vars(self._module))
-                self._done += 1
+            self._run(needed)
         finally:
             sys.path.remove(str(self._root))
         setattr(self, name, value := getattr(self._module, name))  # so that a timed call does not come here
         return value
 
-    def _last_needed(self, name: str) -> int:
+    def _run(self, needed: list[int]) -> None:
+        passed_over: list[Exception] = []
+        for place in sorted({*range(max(needed) + 1)} - self._done):
+            try:
+                exec(self._statements[place], vars(self._module))
+                self._done.add(place)
+            except Exception as error:
+                if place in needed or place not in self._definitions:
+                    if passed_over and isinstance(error, NameError):
+                        raise passed_over[0] from None
+                    raise
+                passed_over.append(error)
+
+    def _needed(self, name: str) -> list[int]:
         defining = {
             step.argval: place
             for place, code in enumerate(self._statements)
@@ -67,7 +80,13 @@ class PythonFile:
         places = [defining[name]]
         for place in places:
             places += {defining.get(each, place) for each in _globals(self._statements[place])} - {*places}
-        return max(places)
+        return places
+
+
+def _only_defines(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return statement.names[0].name != "*"
+    return isinstance(statement, ast.FunctionDef | ast.ClassDef)
 
 
 def _globals(code: types.CodeType) -> Iterator[str]:

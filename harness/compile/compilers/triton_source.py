@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ class TritonKernel:
     written: frozenset[str]  # of the pointers
     integers: frozenset[str]  # the pointers that it uses as locks
     constants: frozenset[str]  # the tl.constexpr parameters
+    decided: frozenset[str]  # those that an autotuner or a heuristic gives
     has_dot: bool
 
 
@@ -53,12 +55,23 @@ def triton_kernels(tree: ast.Module) -> list[TritonKernel]:
             frozenset(_addressed(node, functions, re.compile(r"store|atomic_\w+"))),
             frozenset(_addressed(node, functions, re.compile(r"atomic_(cas|xchg|and|or|xor)"))),
             frozenset(each.arg for each in node.args.args if "constexpr" in ast.unparse(each)),
+            frozenset(_decided(node, tree)),
             ".dot(" in ast.unparse(node),
         )
         for name, node in functions.items()
         if name not in called
         and not any(isinstance(each, ast.Return) and each.value for each in ast.walk(node))
     ]
+
+
+def _decided(function: ast.FunctionDef, tree: ast.Module) -> Iterator[str]:
+    """An autotuner's configurations may be made anywhere in the file."""
+    places: list[ast.AST] = [*function.decorator_list]
+    if any("autotune" in ast.unparse(each) for each in places):
+        calls = (each for each in ast.walk(tree) if isinstance(each, ast.Call))
+        places += (each for each in calls if ast.unparse(each.func).endswith("Config"))
+    for table in (each for place in places for each in ast.walk(place) if isinstance(each, ast.Dict)):
+        yield from (str(key.value) for key in table.keys if isinstance(key, ast.Constant))
 
 
 def _addressed(

@@ -67,11 +67,14 @@ def _for_name(view: DeviceView, error: Diagnostic) -> Iterator[str]:
 
 def notes(program: SourceTree) -> tuple[str, ...]:
     """What the host code would have done for the kernels, and now does not."""
-    return tuple(
-        f"{file.path.name}:{token.line}: host code sets `{text_at(file.tokens, index + 2)}` with "
-        f"{token.text}. Host code does not run here, so kernels see its initial value unless "
-        "Launch(constants=...) sets it."
+    places = {
+        text_at(file.tokens, index + 2): f"{file.path.name}:{token.line}"
         for file in program.files.values()
         for index, token in enumerate(file.tokens)
         if token.text.startswith("cudaMemcpyToSymbol")
+    }
+    return tuple(
+        f"{place}: host code sets `{'`, `'.join(places)}` with cudaMemcpyToSymbol. Host code does not run here, "
+        "so kernels see the initial value unless Launch(constants=...) sets it."
+        for place in list(places.values())[:1]
     )

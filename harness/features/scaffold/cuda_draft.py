@@ -8,12 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.compile.survey import FoundKernel, survey
-from harness.compile.symbols import demangled, split_declaration
+from harness.compile.symbols import demangled, shown_name, split_declaration
 from harness.compile.unit import TranslationUnit, compile_unit
 from harness.errors import InputError
 from harness.features.scaffold.arguments import arguments_of
+from harness.features.scaffold.constants import constants_read
 from harness.features.scaffold.draft import ArgumentRole, Draft, DraftArgument, call, quoted, relative
 from harness.model.kernel import Dimensions
+
+MOST_VARIANTS = 8  # a dispatch over types and sizes makes a hundred instances, and each has blanks to fill
 
 
 def from_signature(unit: TranslationUnit, folder: Path) -> Draft:
@@ -32,15 +35,19 @@ def from_signature(unit: TranslationUnit, folder: Path) -> Draft:
         kernels = [
             kernel for kernel in kernels if kernel.function.parameters == kernels[0].function.parameters
         ]
-    arguments = arguments_of(kernels[0], unit.program())
+    program = unit.program()
+    arguments = arguments_of(kernels[0], program)
     variants, passed = [], [argument.name for argument in arguments if argument.passed]
     for label, kernel in zip(labels([kernel.name for kernel in kernels]), kernels, strict=True):
         # The grid stays blank even where host code has a constant one: it must follow the sizes.
         blocks = {shape.block for shape in kernel.shapes if shape.block}
         shape = ["grid=...", f"block={dimensions(blocks.pop()) if len(blocks) == 1 else '...'}"]
         shape += ["shared_bytes=..."] * kernel.has_dynamic_shared
+        initial = constants_read(program, kernel.declared, found.module.cubin)
+        if unset := [f"{quoted(name)}: ..." for name, data in initial.items() if not any(data)]:
+            shape.append(call("constants={", unset, "}"))
         variants.append(launch_entry(unit, label, kernel.name, shape, passed, arguments, folder))
-    names = tuple(kernel.name for kernel in kernels)
+    names = tuple(shown_name(kernel.name) for kernel in kernels)
     return Draft(
         f"the signature of {names[0]}", names, arguments, variants, [*_comments(arguments)], notes=notes
     )
@@ -68,7 +75,7 @@ def _alike(unit: TranslationUnit, kernels: Sequence[FoundKernel]) -> list[FoundK
                 ]
             )
         )
-    return max(groups.values(), key=len)
+    return max(groups.values(), key=len)[: max(MOST_VARIANTS, len(unit.kernels))]
 
 
 def _described(kernel: FoundKernel) -> str:
@@ -80,7 +87,7 @@ def _described(kernel: FoundKernel) -> str:
 def labels(kernels: Sequence[str]) -> list[str]:
     found: list[str] = []
     for kernel in kernels:
-        label = "_".join(re.findall(r"\w+", kernel))
+        label = "_".join(re.findall(r"\w+", shown_name(kernel)))
         found.append(f"{label}_{len(found) + 1}" if label in found else label)
     return found
 

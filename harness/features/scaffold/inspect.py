@@ -9,6 +9,7 @@ from harness.compile.compilers import nvrtc
 from harness.compile.compilers.triton_source import TritonKernel, names_in, parse_python, triton_kernels
 from harness.compile.fingerprint import python_trees
 from harness.compile.survey import FoundKernel, survey
+from harness.compile.symbols import shown_name
 from harness.compile.translation import run_versions
 from harness.compile.unit import TranslationUnit
 from harness.errors import InputError
@@ -100,13 +101,12 @@ def _inspect_file(unit: TranslationUnit, gpu: DataSheet, given: Shape) -> Run:
     assumed: dict[str, list[str]] = {}  # kernels by what was assumed for them
     for kernel in found.kernels:
         shapes, assumptions = _shapes(kernel, given)
-        function = kernel.function
+        function, name = kernel.function, shown_name(kernel.name)
         kernels += [
-            Kernel(kernel.name, function.symbol, shape, function.resources, code=function.code)
-            for shape in shapes
+            Kernel(name, function.symbol, shape, function.resources, code=function.code) for shape in shapes
         ]
         for assumption in assumptions:
-            assumed.setdefault(assumption, []).append(kernel.name)
+            assumed.setdefault(assumption, []).append(name)
     notes = [f"{_listed(names, len(found.kernels))}: {assumption}" for assumption, names in assumed.items()]
     return Run(
         Origin.STATIC,

@@ -53,13 +53,14 @@ def inspect_file(
     settings = {name: value for name, value in given.items() if defines[name] not in DTYPES}
     with compiling_launches(gpu.capability, path.parent, settings) as launches:
         for kernel in kernels:
+            failure = "cannot be loaded."
             try:
                 with user_code(path, OwnModules(path.parent)):
-                    notes.append(_launched(getattr(file, kernel.name), kernel, given, launches))
+                    function = getattr(file, kernel.name)
+                    failure = "does not compile with what was assumed. Set it with -D."
+                    notes.append(_launched(function, kernel, given, launches))
             except InputError as error:
-                failures.append(
-                    f"{kernel.name} does not compile with what was assumed. Set it with -D. {error}"
-                )
+                failures.append(f"{kernel.name} {failure} {error}")
     if not launches:
         raise InputError("\n\n".join(failures))
     notes.append(

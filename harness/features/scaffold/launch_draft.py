@@ -11,10 +11,11 @@ from harness.compile.host.kernels import DeclaredKernel, data_members, declared_
 from harness.compile.host.program import SourceTree
 from harness.compile.host.tokens import as_written, split_commas, tokens_of
 from harness.compile.signature import Parameter
-from harness.compile.symbols import demangled, name_of, plain_name, split_declaration
+from harness.compile.symbols import demangled, name_of, plain_name, shown_name, split_declaration
 from harness.compile.unit import TranslationUnit, compile_unit
 from harness.errors import InputError
 from harness.features.scaffold.arguments import SPELLINGS
+from harness.features.scaffold.constants import constants_read, declared_constants
 from harness.features.scaffold.cuda_draft import dimensions, labels, launch_entry
 from harness.features.scaffold.draft import HERE, ArgumentRole, Draft, call, free_name, quoted
 from harness.features.scaffold.observed import Observed, number_text, values_of
@@ -25,6 +26,9 @@ from harness.model.kernel import Dimensions
 
 ELEMENTS = SPELLINGS | {"Half": "fp16", "BFloat16": "bf16", "unsigned long": "uint64"}
 ELEMENT = re.compile(rf"\b({'|'.join(sorted(ELEMENTS, key=len, reverse=True))})[234]?\b(, ?\d)?")
+# A file that uses CUTLASS's operators launches kernels that its own text does not declare.
+CUTLASS_DEVICE = re.compile(r"cutlass/(gemm|conv)/device/")
+CUTLASS_KERNELS = ("Kernel", "Kernel2", "device_kernel")
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,11 @@ class RecordedLaunch:
 def from_launch(unit: TranslationUnit, command: UserCommand, folder: Path, data_folder: str) -> Draft:
     program = unit.program()
     declared = {kernel.declaration.name: kernel for kernel in declared_kernels(program)}
-    if not (wanted := [*map(_bare, unit.kernels)] or [*declared]):
+    included = (name for file in program.files.values() for name in file.missing)
+    of_cutlass = CUTLASS_KERNELS if any(CUTLASS_DEVICE.match(name) for name in included) else ()
+    if not (wanted := [*map(_bare, unit.kernels)] or [*declared, *of_cutlass]):
         raise InputError(f"No kernel was found in the text of {unit.path}. Name one with --kernel.")
-    constants = dict(_constants(program))
+    constants = dict(declared_constants(program))
     with command.launches(wanted, list(constants)) as paths:
         seen = [decode(RecordedLaunch, json.loads(path.read_bytes()) | {"path": str(path)}) for path in paths]
         seen = [launch for launch in seen if _bare(launch.name) in wanted]
@@ -72,41 +78,41 @@ def from_launch(unit: TranslationUnit, command: UserCommand, folder: Path, data_
         first = readers[0].observed
         if any(reader.layout != readers[0].layout for reader in readers):
             raise InputError(f"{', '.join(names)} were given different arguments. Choose one with --kernel.")
-        values = [
-            f"{quoted(name)}: ({HERE} / {quoted(first.keep(symbol, file.read_bytes()))}).read_bytes()"
-            for symbol, name in constants.items()
-            if (file := launches[0].file(symbol)).is_file()
-        ]
+        initial: dict[str, bytes] = {}
+        for name in names:
+            initial |= constants_read(program, declared.get(_bare(name)), module.cubin)
+        files = {name: launches[0].file(symbol) for symbol, name in constants.items() if name in initial}
+        held = {name: file.read_bytes() for name, file in files.items() if file.is_file()}
+    values = [
+        f"{quoted(name)}: ({HERE} / {quoted(first.keep(labels([name])[0], data))}).read_bytes()"
+        for name, data in held.items()
+        if data != initial[name]
+    ]
+    # The symbol of one with internal linkage holds a hash of the user's own build.
+    unread = [name for name, data in initial.items() if name not in held and not any(data)]
+    values += [f"{quoted(name)}: ..." for name in unread]
     variants = [
         launch_entry(
             unit, label, launch.name, [*_settings(launch, values)], readers[0].passed, first.arguments, folder
         )
         for label, launch in zip(labels(names), launches, strict=True)
     ]
-    others = ", ".join(dict.fromkeys(launch.name for launch in seen if launch.name not in names))
+    others = ", ".join(dict.fromkeys(shown_name(launch.name) for launch in seen if launch.name not in names))
     return Draft(
-        f"the first launch of {names[0]}",
-        names,
+        f"the first launch of {shown_name(names[0])}",
+        tuple(map(shown_name, names)),
         first.arguments,
         variants,
         ["Each tensor reaches to the end of its allocation. One that the launch changed is an InOut."],
         moved_bytes=first.moved_bytes,
         files=first.files,
-        notes=(f"It also launched {others}. Choose among them with --kernel.",) * bool(others),
+        notes=(f"It also launched {others}. Choose among them with --kernel.",) * bool(others)
+        + (f"The program's {', '.join(unread)} could not be read. Give each a value.",) * bool(unread),
     )
 
 
 def _bare(name: str) -> str:
     return name.partition("<")[0].rpartition("::")[2].strip()
-
-
-def _constants(program: SourceTree) -> Iterator[tuple[str, str]]:
-    """The symbol and the name of each `__constant__` variable that has no value in the source."""
-    for item in program.declarations():
-        if "__constant__" in item.outline_words and "=" not in item.outline_words:
-            parts = (*item.scope, item.name)
-            mangled = "".join(f"{len(part)}{part}" for part in parts)
-            yield (f"_ZN{mangled}E" if item.scope else item.name), "::".join(parts)
 
 
 def _chosen(seen: Sequence[RecordedLaunch], asked: Sequence[str]) -> list[RecordedLaunch]:

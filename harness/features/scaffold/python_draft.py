@@ -26,7 +26,7 @@ MODULE = "source"  # the name of the user's file in the workload
 TRIED_WARPS, TRIED_STAGES = (2, 4, 8), (2, 3, 4)  # around Triton's defaults, 4 and 3
 TILE_NAME = re.compile(r"(?i).*(block|tile)|B[MNK]$")
 SMALLEST_TILE = 16  # that tl.dot takes
-NOT_KERNELS = re.compile(r"_|test|bench|main")  # the starts of names
+NOT_KERNELS = re.compile(r"_*(test|bench|main)")  # the starts of names
 
 
 class PythonSource:
@@ -39,9 +39,10 @@ class PythonSource:
         for name in asked:
             if name not in known:
                 raise InputError(f"--kernel: {path} has no function {name!r}. {choices(name, known)}")
-        public = [name for name in self.functions if not NOT_KERNELS.match(name)]
+        own = [name for name in self.functions if not NOT_KERNELS.match(name)]
+        public = [name for name in own if not name.startswith("_")]
         # What launches a Triton kernel also works out its grid, so it comes before the kernel.
-        launchers = [name for name in public if names_in(self.functions[name]) & self.kernels.keys()]
+        launchers = [name for name in own if names_in(self.functions[name]) & self.kernels.keys()]
         self.asked, self.wanted = list(asked), list(asked or [*launchers, *self.kernels] or public)
         if not self.wanted:
             raise InputError(f"{path} has no function that a workload could call. Name one with --kernel.")
@@ -133,7 +134,7 @@ class PythonSource:
             yield seen.add(each, ArgumentRole.INPUT, "Input(..., shape=...)")
 
     def _kernel_blanks(self, kernel: TritonKernel, seen: Observed) -> Iterator[str]:
-        for name in kernel.parameters:
+        for name in (each for each in kernel.parameters if each not in kernel.decided):
             if name in kernel.constants:
                 yield f"{name}=..."
             elif name in kernel.written:
@@ -170,7 +171,7 @@ def _space(name: str, launch: Mapping[str, Any], fixed: Mapping[str, object]) ->
 
 
 def _label(function: str) -> str:
-    return f"call_{function.replace('.', '_')}"
+    return f"call_{function.replace('.', '_').lstrip('_')}"
 
 
 def _literal(text: str) -> str:

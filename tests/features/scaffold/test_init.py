@@ -15,7 +15,12 @@ from harness.workload.loading import load_workload
 pytestmark = pytest.mark.slow
 
 BLANK = re.compile(r"(?<!`)\.\.\.(?!`)")
-FILLS = [(r"reference=\.\.\.", "reference=lambda: 0"), (r"put\(\.\.\.", 'put("fp32"'), (BLANK, "32")]
+FILLS = [
+    (r"reference=\.\.\.", "reference=lambda: 0"),
+    (r"put\(\.\.\.", 'put("fp32"'),
+    (r'"weights": \.\.\.', '"weights": bytes(4)'),
+    (BLANK, "32"),
+]
 
 
 @pytest.fixture

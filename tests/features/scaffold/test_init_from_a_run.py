@@ -86,6 +86,17 @@ def test_the_workload_repeats_the_launch_byte_for_byte(launched, tmp_path):
     assert "the results of blur_256 stand as one" in built.static_run().notes[0]
 
 
+def test_each_constant_of_a_declaration_is_set_or_left_blank(launched, tmp_path):
+    text = (tmp_path / "program.cu").read_text(encoding="utf-8").replace("+ bias;", "+ bias + lost + same;")
+    text = text.replace("float weights[3];", "float lost, same = 2, unused, weights[3];")
+    (tmp_path / "program.cu").write_text(text, encoding="utf-8")
+    (tmp_path / "left/1.same").write_bytes(struct.pack("f", 2))
+    assert "The program's lost could not be read" in launched().stderr
+    text = (tmp_path / "workload.py").read_text(encoding="utf-8")
+    found = {name: name in text for name in ('"weights": (', '"lost": ...', "same", "unused")}
+    assert list(found.values()) == [True, True, False, False]
+
+
 def test_a_pointer_that_is_passed_twice_is_one_tensor(launched, tmp_path):
     launched(arguments=[BLUR[2] + BLUR[0][8:], bytes(8), *BLUR[2:]])
     workload = load_workload(tmp_path / "workload.py").workload
@@ -158,7 +169,8 @@ def test_without_a_command_a_python_file_gives_blanks(fixtures, tmp_path):
     result = init(fixtures / "own/tuned.py", "--kernel", "gate_kernel", "-o", tmp_path)
     text = (tmp_path / "workload.py").read_text(encoding="utf-8")
     assert result.exit_code == 0
-    assert all(part in text for part in ('"y": Input(...', '"out": Output(...', '"count": ...', "BLOCK=..."))
+    assert all(part in text for part in ('"y": Input(...', '"out": Output(...', '"count": ...'))
+    assert "BLOCK" not in text  # the autotuner would refuse it
     assert (
         "Did you mean" in init(fixtures / "own/tuned.py", "--kernel", "gat", "-o", tmp_path / "b.py").stderr
     )

@@ -80,6 +80,15 @@ def test_a_python_file_runs_as_far_as_a_name_needs(tmp_path):
     assert PythonFile(tmp_path / "ops.py").first() == 2
 
 
+def test_an_import_that_fails_stops_only_what_needs_it(tmp_path):
+    text = "import not_installed\ndef launcher():\n    return not_installed.x\ndef kernel():\n    return 2\n"
+    (tmp_path / "ops.py").write_text(text, encoding="utf-8")
+    file = PythonFile(tmp_path / "ops.py")
+    assert file.kernel() == 2
+    with pytest.raises(ModuleNotFoundError):
+        file.launcher()
+
+
 def test_an_edit_to_a_python_file_elsewhere_is_a_change_of_the_variant(folder):
     def fingerprint():
         return (
