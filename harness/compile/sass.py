@@ -15,6 +15,9 @@ from harness.system import process
 from harness.system.toolkit import find_program
 
 TIMEOUT_SECONDS = 120  # it takes seconds, so this only ends one that hangs
+# Following inlined calls in some code of NVRTC 12.4, nvdisasm takes memory without end. Past this limit, each
+# instruction gets only its innermost line.
+MOST_KIB = 1 << 20
 SECTION = re.compile(r"\s*\.section\s+\.text\.([^,\s]+)")
 LOCATION = re.compile(r'"((?:[^"\\]|\\.)*)", line (\d+)')
 INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s+((?:@!?\w+\s+)?([A-Z][\w.]*)[^;]*)")
@@ -44,8 +47,11 @@ def _listing(program: Path, cubin: bytes) -> str:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "module.cubin")
         path.write_bytes(cubin)
-        arguments = [str(program), "--print-code", "--print-line-info-inline", str(path)]
-        completed = process.run(process.Command(arguments, TIMEOUT_SECONDS))
+        arguments = [str(program), "--print-code", str(path)]
+        limited = ["sh", "-c", f'ulimit -v {MOST_KIB}; exec "$@"', "sh", *arguments]
+        completed = process.run(process.Command([*limited, "--print-line-info-inline"], TIMEOUT_SECONDS))
+        if completed.status != 0:
+            completed = process.run(process.Command([*arguments, "--print-line-info"], TIMEOUT_SECONDS))
     if completed.status != 0:
         raise MachineError(
             f"{program} failed: {completed.stderr.strip()} It must be as new as NVRTC: "
