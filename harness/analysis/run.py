@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.analysis.findings import Bound, Finding, Speedup
+from harness.analysis.kernel.clues import Clue, clues_of
 from harness.analysis.kernel.diagnosis import Diagnosis, diagnose
 from harness.analysis.kernel.time_model.estimate import MODEL_ERROR
 from harness.analysis.ladder import Ladder, build_ladder
@@ -39,6 +40,7 @@ class KernelAnalysis:
     occupancy: Occupancy | None
     waves: Waves | None
     obstacles: tuple[str, ...]  # why it could not be launched
+    clues: tuple[Clue, ...] = ()  # of a workload's kernel that has no counters
 
     @property
     def counters(self) -> Counters:
@@ -149,7 +151,7 @@ def _kernel(run: Run, index: int, device: Device, ladder: Ladder) -> KernelAnaly
             diagnosis, bottleneck=replace(diagnosis.bottleneck, roof=own, variant_roof=variant)
         )
     fit = _occupancy(kernel, device)
-    return KernelAnalysis(
+    analysis = KernelAnalysis(
         index,
         kernel,
         diagnosis,
@@ -159,6 +161,13 @@ def _kernel(run: Run, index: int, device: Device, ladder: Ladder) -> KernelAnaly
         _waves(kernel, device, fit),
         launch_obstacles(kernel, device),
     )
+    rung = None if kernel.counters or kernel.from_a_library else ladder.rung(kernel.variant)
+    if not (run.problem and rung and rung.share) or rung.variant.library or rung.variant.launch_bound:
+        return analysis
+    # CUDA events time a variant as a whole, so each kernel is given an equal part.
+    launches = sum(each.launches or 1 for each in run.kernels if each.variant == kernel.variant)
+    own_ns = analysis.total_ns or rung.share.duration_ns * (kernel.launches or 1) / launches
+    return replace(analysis, clues=clues_of(kernel, own_ns, device, rung.share, run.problem.precision))
 
 
 def _occupancy(kernel: Kernel, device: Device) -> Occupancy | None:

@@ -20,7 +20,7 @@ from harness.report.sections.source import PageAllowance
 from harness.report.sections.step import StepSection, step_section
 from harness.report.sections.timeline import TimelineSection, timeline_section
 from harness.report.view import Fact, Link, Panel, Table, Tone
-from harness.report.views.findings import FindingView, Gap, finding_view, gaps
+from harness.report.views.findings import FindingView, Gap, clue_views, finding_view, gaps
 from harness.report.views.history import history_figure
 from harness.report.views.kernels import kernel_table
 from harness.report.views.metrics import metric_table, metrics_csv
@@ -85,6 +85,7 @@ def run_page(analysis: RunAnalysis) -> RunPage:
     detailed = [view.kernel for view in kernels.views]
     counted = [kernel for kernel in detailed if kernel.kernel.counters]
     findings = [finding_view(analysis, saving, kernels.link) for saving in savings(analysis)]
+    findings += clue_views(analysis, kernels.link)
     left_out = len(findings) - limits.findings
     # Of one kernel, or of one for each variant, a table would repeat what stands above it.
     repeats = all(len(analysis.kernels_of(kernel.kernel.variant)) == 1 for kernel in analysis.kernels)

@@ -91,6 +91,7 @@ def _kernel(analysis: KernelAnalysis) -> dict[str, Any]:
         "bound": analysis.bound,
         "summary": diagnosis and diagnosis.summary(),
         "findings": analysis.findings,
+        "clues": analysis.clues,
         "not_evaluated": diagnosis.not_evaluated if diagnosis else [],
         "collect_command": diagnosis and diagnosis.collect_command,
         "roofline": analysis.placement and _placement(analysis.placement),

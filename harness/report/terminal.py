@@ -17,7 +17,7 @@ from harness.analysis.timeline.step.analysis import StepAnalysis
 from harness.model.run import Origin
 from harness.report import wording
 from harness.report.view import Fact, Table, Tone
-from harness.report.views.findings import FindingView, finding_view, gaps
+from harness.report.views.findings import FindingView, clue_views, finding_view, gaps
 from harness.report.views.kernels import kernel_facts, kernel_table
 from harness.report.views.ranges import range_table
 from harness.report.views.roofs import precisions_used, roof_table, work_table
@@ -130,6 +130,7 @@ def _measured(analysis: RunAnalysis) -> Iterator[list[RenderableType]]:
     if len(analysis.kernels) == 1 and (own := kernel_facts(analysis.kernels[0])):
         yield [facts(own)]
     yield from _findings(analysis)
+    yield from map(_finding, clue_views(analysis)[:FINDINGS_SHOWN])
     for gap in gaps(analysis):
         yield [text(gap.text, "yellow"), *([Unwrapped(f"  {gap.command}")] if gap.command else [])]
 

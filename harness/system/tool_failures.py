@@ -30,7 +30,8 @@ KNOWN = {
         "This ncu does not support this GPU. Install a newer Nsight Compute, and name it with --ncu."
     ),
     r"[Dd]river is not compatible with|LibraryNotLoaded": (
-        "This Nsight does not work with this driver. Install the one of the driver's CUDA release."
+        "This Nsight does not work with this driver. Install the one of the driver's CUDA release. "
+        "In a sandbox such as gVisor, none can count."
     ),
     "shared with other MIG instances": (
         "ncu cannot count the units that this MIG slice shares with others. Use a slice that has its GPU "

@@ -1,6 +1,6 @@
 """Findings in the order to act on them, and the rules that could not be evaluated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from harness.analysis import units
@@ -100,14 +100,41 @@ def plain_finding_view(
         gain_range=f"{units.times(speedup.low)} to {units.times(speedup.high)}",
         saving="",
         evidence=tuple(Fact("", evidence.text, evidence.metric or "") for evidence in finding.evidence),
-        lines=tuple(
-            Blame(Link(f"{file_name(line.file)}:{line.line}", link(line)), _code(run, line))
-            for line in finding.lines[:LINES_SHOWN]
-        ),
+        lines=_blamed(run, finding.lines, link),
         change=finding.change,
         example="" if finding.example in (None, wording.title(run)) else f"harness profile {finding.example}",
         path=tuple(map(_next_change, finding.path[1:])),
         tune=_tuning(finding.tune) if finding.tune else None,
+    )
+
+
+def clue_views(analysis: RunAnalysis, links: LineLinks = no_links) -> list[FindingView]:
+    """The best variant's first."""
+    kernels = sorted(ranked(analysis), key=lambda each: each.kernel.variant != analysis.ladder.best)
+    return [
+        FindingView(
+            subject=Link(wording.kernel_label(analysis, kernel), links(kernel, None)),
+            cause=clue.cause,
+            title=f"Suspected: {clue.title[0].lower()}{clue.title[1:]}",
+            gain=f"up to {units.times(clue.speedup_at_roof)}" if clue.speedup_at_roof else "?×",
+            gain_range="at its roof; an estimate needs counters"
+            if clue.speedup_at_roof
+            else "it needs counters",
+            saving="",
+            evidence=(Fact("", clue.evidence),),
+            lines=_blamed(analysis.run, clue.lines, lambda _: ""),
+            change=clue.change,
+            example="",
+        )
+        for kernel in kernels
+        for clue in kernel.clues
+    ]
+
+
+def _blamed(run: Run, lines: Sequence[SourceLine], link: Callable[[SourceLine], str]) -> tuple[Blame, ...]:
+    return tuple(
+        Blame(Link(f"{file_name(line.file)}:{line.line}", link(line)), _code(run, line))
+        for line in lines[:LINES_SHOWN]
     )
 
 

@@ -217,6 +217,8 @@ def _static(analysis: RunAnalysis) -> Summary:
 
 def _no_finding(name: str, kernels: list[KernelAnalysis], roof_fraction: float | None = None) -> str:
     diagnosis = kernels[0].diagnosis if kernels else None
+    if clue := next((clue for kernel in kernels for clue in kernel.clues), None):
+        return f"Without counters, {clue.cause} is suspected in {name}. {clue.evidence} {clue.change}"
     if diagnosis is None or len(diagnosis.not_evaluated) == len(RULES):
         return "No kernel rule could be evaluated, for lack of counters."
     if diagnosis.not_evaluated:
