@@ -72,6 +72,12 @@ def absent_tensor(dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) 
     return torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="meta")
 
 
+def triton_type(dtype: str) -> Any:
+    """`dtype` is PyTorch's name."""
+    names = {"bool": "int1", "float8_e4m3fn": "float8e4nv", "float8_e5m2": "float8e5"}
+    return getattr(_imported("triton.language"), names.get(dtype, dtype))
+
+
 def _imported(name: str) -> Any:
     try:
         return importlib.import_module(name)

@@ -8,7 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from harness.compile.build import Build
-from harness.compile.compilers.triton_compiler import TritonLaunch, absent_tensor, compiling_launches
+from harness.compile.compilers.triton_compiler import (
+    TritonLaunch,
+    absent_tensor,
+    compiling_launches,
+    triton_type,
+)
 from harness.compile.compilers.triton_source import TritonKernel
 from harness.compile.translation import run_versions
 from harness.errors import HarnessError, InputError
@@ -120,7 +125,9 @@ def _launched(
     }
     types = {name: value for name, value in values.items() if isinstance(value, str) and value in DTYPES}
     tensors = {
-        name: absent_tensor(DTYPES[dtype].torch_name, (ASSUMED_NUMBER,), (1,))
+        name: triton_type(DTYPES[dtype].torch_name)
+        if name in kernel.constants
+        else absent_tensor(DTYPES[dtype].torch_name, (ASSUMED_NUMBER,), (1,))
         for name, dtype in types.items()
     }
     function.run(grid=None, warmup=True, **values | tensors)
@@ -142,6 +149,8 @@ def _assumed(kernel: TritonKernel, name: str) -> object:
         return 0.5
     if name not in kernel.constants:
         return 1 if UNIT_STRIDE.match(name) else ASSUMED_NUMBER
+    if "dtype" in name.lower():
+        return "fp16" if kernel.has_dot else "fp32"
     if "stages" in name.lower():
         return 2
     tiled = sum("block" in each.lower() for each in kernel.constants) > 1 or kernel.has_dot
