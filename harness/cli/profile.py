@@ -127,7 +127,9 @@ def command(
     page = html or Path("reports", f"{runs[0].problem.name}{'' if several is None else '-sweep'}.html")
     entries: Sequence[HistoryEntry] = ()
     recorded = runs[0].origin is Origin.RECORDED
-    folder = recording_of(runs[0].problem.name, runs[0].problem.size) if recorded else None
+    folder = (
+        recording_of(runs[0].problem.name, runs[0].problem.size, runs[0].device.name) if recorded else None
+    )
 
     def shown() -> None:
         if several is None:

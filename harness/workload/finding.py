@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.model.hardware.gpus import find_gpu
 from harness.workload.fields import choices
 
 WORKLOAD_FILE = "workload.py"
@@ -77,9 +78,16 @@ def find_workload(name_or_path: str | Path) -> Path:
     )
 
 
-def recording_of(name: str, size: str = "") -> Path | None:
-    """At that size if there is one, else at the workload's first."""
-    folders = (RECORDINGS / f"{name}@{size}", RECORDINGS / name) if name in bundled_workloads() else ()
+def recordings_from(gpu_name: str | None) -> Path | None:
+    """Where those of a GPU in the table belong."""
+    gpu = find_gpu(gpu_name)
+    return RECORDINGS.with_name(gpu.key) if gpu else None
+
+
+def recording_of(name: str, size: str = "", gpu_name: str | None = None) -> Path | None:
+    """From that GPU and at that size if there is one, else from the H100 and at the workload's first."""
+    parents = filter(None, (recordings_from(gpu_name), RECORDINGS)) if name in bundled_workloads() else ()
+    folders = (parent / own for parent in parents for own in (f"{name}@{size}", name))
     return next(filter(Path.is_dir, folders), None)
 
 

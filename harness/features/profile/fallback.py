@@ -14,7 +14,7 @@ DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def without_gpu(build: Build, cache: CacheMode, reason: str) -> Run:
-    folder = recording_of(build.loaded.problem.name, build.loaded.problem.size)
+    folder = recording_of(build.loaded.problem.name, build.loaded.problem.size, build.device.name)
     recorded = load_run(folder) if folder else None
     obstacle = mismatch(recorded, build, cache) if recorded else "This workload has no recording"
     if recorded is None or obstacle:
