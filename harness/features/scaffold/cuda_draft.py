@@ -17,6 +17,7 @@ from harness.features.scaffold.draft import ArgumentRole, Draft, DraftArgument, 
 from harness.model.kernel import Dimensions
 
 MOST_VARIANTS = 8  # a dispatch over types and sizes makes a hundred instances, and each has blanks to fill
+MOST_LISTED = 20  # about a screen
 
 
 def from_signature(unit: TranslationUnit, folder: Path) -> Draft:
@@ -28,6 +29,8 @@ def from_signature(unit: TranslationUnit, folder: Path) -> Draft:
     kernels = _alike(unit, found.kernels)
     notes = found.notes
     if others := [_described(kernel) for kernel in found.kernels if kernel not in kernels]:
+        if (more := len(others) - MOST_LISTED) > 0:
+            others[MOST_LISTED:] = [f"and {more} more, which `harness inspect` lists"]
         notes += ("\n  ".join(["These are left out. Choose another kernel with --kernel:", *others]),)
     if any(kernel.function.parameters is None for kernel in kernels):
         named = compile_unit(replace(unit, kernels=tuple(kernel.name for kernel in kernels)), listed=False)
@@ -75,7 +78,9 @@ def _alike(unit: TranslationUnit, kernels: Sequence[FoundKernel]) -> list[FoundK
                 ]
             )
         )
-    return max(groups.values(), key=len)[: max(MOST_VARIANTS, len(unit.kernels))]
+    # Among as many, the longest code: the others tend to fill or to check its data.
+    most = max(groups.values(), key=lambda group: (len(group), sum(group[0].function.code.opcodes.values())))
+    return most[: max(MOST_VARIANTS, len(unit.kernels))]
 
 
 def _described(kernel: FoundKernel) -> str:
@@ -99,6 +104,7 @@ def _comments(arguments: Sequence[DraftArgument]) -> Iterator[str]:
         yield "Something must be an Output or InOut, so that there is a result to check."
     if any(re.search(r"Struct\(.*=\.\.\.", argument.value) for argument in arguments):
         yield 'A Struct lists its members in order, as in Struct(data="x", n=Scalar("int32", 8)).'
+        yield "`harness init FILE -- COMMAND` would fill them in from a real launch."
 
 
 def launch_entry(

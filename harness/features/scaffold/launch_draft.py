@@ -25,6 +25,7 @@ from harness.model.dtypes import DTYPES
 from harness.model.kernel import Dimensions
 
 ELEMENTS = SPELLINGS | {"Half": "fp16", "BFloat16": "bf16", "unsigned long": "uint64"}
+ELEMENTS |= {"half_t": "fp16", "bfloat16_t": "bf16", "tfloat32_t": "fp32"}  # CUTLASS's
 ELEMENT = re.compile(rf"\b({'|'.join(sorted(ELEMENTS, key=len, reverse=True))})[234]?\b(, ?\d)?")
 # A file that uses CUTLASS's operators launches kernels that its own text does not declare.
 CUTLASS_DEVICE = re.compile(r"cutlass/(gemm|conv)/device/")
