@@ -6,6 +6,7 @@ Each part prints a row as soon as it has it, so a part that is cut short still t
 import argparse
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 PLANTED = Path(__file__).resolve().with_name("planted.py")
+BESIDE_OTHERS = PLANTED.with_name("beside_others.py")
 # The switch that does what each step's fixed twin does.
 TWINS = {
     "decode": "cuda-graphs",
@@ -33,26 +35,34 @@ class Bench:
     samples: Path
     folder: Path  # holds what the commands write
     pool: ThreadPoolExecutor
+    entry: Sequence[str]  # what Python runs as the harness
 
     def program(self, *words: str) -> list[str]:
         return [sys.executable, str(PLANTED), str(self.samples / "steps.py"), *words]
 
-    def output(self, command: Sequence[str]) -> str:
+    def output(self, command: Sequence[str], place: str = "") -> str:
         # The program takes turns by itself, so each command gets a lock of its own.
         with tempfile.TemporaryDirectory() as locks:
             environment = {**os.environ, "HARNESS_LOCKS": locks, "TURN_FILE": str(self.folder / "turn")}
             done = subprocess.run(
-                command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False
+                command, cwd=self.folder / place, env=environment, capture_output=True, text=True, check=False
             )
         if not done.stdout:
             raise SystemExit(done.stderr)
         return done.stdout
 
+    def cases(self, only: Sequence[str] | None) -> list[dict[str, Any]]:
+        cases = json.loads((self.samples / "steps.json").read_bytes())
+        return [case for case in cases if not only or case["name"] in only]
+
     def plain_ms(self, *words: str) -> float:
         return float(self.output(self.program(*words)))
 
     def harness(self, label: str, options: Sequence[str], *words: str) -> Any:
-        text = self.output([sys.executable, "-m", "harness", *options, "--json", "--", *self.program(*words)])
+        return self.answer(label, [*options, "--json", "--", *self.program(*words)])
+
+    def answer(self, label: str, arguments: Sequence[str], place: str = "") -> Any:
+        text = self.output([sys.executable, *self.entry, *arguments], place)
         (self.folder / f"{label}.json").write_text(text, encoding="utf-8")
         return json.loads(text)
 
@@ -64,7 +74,7 @@ def steps(bench: Bench, options: argparse.Namespace) -> None:
     def row(case: dict[str, Any]) -> str:
         name = case["name"]
         raw = ["--keep-raw", f"raw/{name}"] if options.keep else []
-        step = bench.harness(f"run-{name}", ["run", "--timeline-only", *raw], name)["step"]
+        step = bench.harness(f"run-{name}", ["run", "--no-counters", *raw], name)["step"]
         plain_ms, first = bench.plain_ms(name), next(iter(step["findings"]), None)
         found = (
             f"{first['cause']} in {first['where']}, {first['speedup']['expected']:.2f}x"
@@ -77,8 +87,17 @@ def steps(bench: Bench, options: argparse.Namespace) -> None:
             f"planted {case['cause']}, {case.get('speedup', 1)}x"
         )
 
-    cases = json.loads((bench.samples / "steps.json").read_bytes())
-    bench.each(row, [case for case in cases if case["name"] in (options.only or [case["name"]])])
+    bench.each(row, bench.cases(options.only))
+
+
+def twins(bench: Bench, options: argparse.Namespace) -> None:
+    def row(case: dict[str, Any]) -> str:
+        step = bench.harness(f"twin-{case['name']}", ["run", "--no-counters"], case["name"], "fixed")["step"]
+        found = {each["cause"]: round(each["speedup"]["expected"], 2) for each in step["findings"]}
+        outcome = "remains" if case["cause"] in found else "is gone"
+        return f"{case['name']}, fixed: {step['duration_ns'] / 1e6:.2f} ms; {case['cause']} {outcome}; found {found}"
+
+    bench.each(row, [case for case in bench.cases(options.only) if "speedup" in case])
 
 
 def tune(bench: Bench, options: argparse.Namespace) -> None:
@@ -107,30 +126,52 @@ def tune(bench: Bench, options: argparse.Namespace) -> None:
 
 
 def gate(bench: Bench, options: argparse.Namespace) -> None:
-    verdicts: Counter[str] = Counter()
+    verdicts: Counter[tuple[str, str]] = Counter()
 
     def row(number: int) -> str:
-        added = [] if number else [str(round(SLOWDOWN * step_ms * BYTES_SCALED_PER_MS))]
+        label, added = ("slowed", [added_bytes(step_ms)]) if number < options.slowed else ("unchanged", [])
         (check,) = bench.harness(f"check-{number}", ["check"], *GATED, *added)["comparisons"]
-        verdicts[check["verdict"]] += bool(number)
-        change = f"{check['ratio'] - 1:+.2%}" if check["ratio"] else ""
-        label = f"unchanged {number}" if number else "slowed"
-        return f"{label}: {check['verdict']} {change} {check['explanation'] or ''}"
+        verdicts[label, check["verdict"]] += 1
+        return f"{label}: {verdict_of(check)}"
 
     (baseline,) = bench.harness("baseline", ["baseline"], *GATED)["baselines"]
     (variant,) = json.loads((bench.folder / baseline["path"]).read_bytes())["run"]["variants"]
     step_ms = variant["timing"]["median_ns"] / 1e6
     print(f"baseline: {step_ms:.2f} ms", flush=True)
-    bench.each(row, range(options.checks + 1))
-    print(f"{options.checks} unchanged checks: {dict(+verdicts)}")
+    bench.each(row, range(options.slowed + options.checks))
+    print(*(f"{label}: {count} {verdict}" for (label, verdict), count in verdicts.items()), sep="\n")
+
+
+def against(bench: Bench, _: argparse.Namespace) -> None:
+    """A repository whose work tree has the slower program."""
+    (case,) = bench.cases(GATED[:1])
+    script = bench.folder / "repository" / "train.sh"
+    script.parent.mkdir()
+    script.write_text(shlex.join(bench.program(*GATED)), encoding="utf-8")
+    for words in ("init", "add .", "-c user.name=benchmark -c user.email= commit -m base"):
+        subprocess.run(["git", *words.split()], cwd=script.parent, capture_output=True, check=True)
+    script.write_text(shlex.join(bench.program(*GATED, added_bytes(case["fixed_step_ms"]))), encoding="utf-8")
+    arguments = ["check", "--against", "HEAD", "--json", "--", "sh", script.name]
+    (check,) = bench.answer("against", arguments, script.parent.name)["comparisons"]
+    print(f"slowed, against its base: {verdict_of(check)}")
+
+
+def added_bytes(step_ms: float) -> str:
+    return str(round(SLOWDOWN * step_ms * BYTES_SCALED_PER_MS))
+
+
+def verdict_of(check: dict[str, Any]) -> str:
+    change = f"{check['ratio'] - 1:+.2%}" if check["ratio"] else ""
+    return f"{check['verdict']} {change} {check['explanation'] or ''}"
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (steps, tune, gate)}
+    parts = {part.__name__: part for part in (steps, twins, tune, gate, against)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--only", action="append", metavar="STEP")
     parser.add_argument("--checks", type=int, default=30, help="of the unchanged program")
+    parser.add_argument("--slowed", type=int, default=3, help="checks of the slower program")
     parser.add_argument(
         "--twins-switch", action="store_true", help="tune with that switch alone, which is quicker"
     )
@@ -146,8 +187,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.side_by_side) as pool:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
+        entry = [str(BESIDE_OTHERS)] if options.side_by_side > 1 else ["-m", "harness"]
+        bench = Bench(Path(os.environ["HARNESS_SAMPLES"], "steps").resolve(), folder, pool, entry)
         for name in options.parts:
-            parts[name](Bench(Path(os.environ["HARNESS_SAMPLES"], "steps").resolve(), folder, pool), options)
+            parts[name](bench, options)
 
 
 if __name__ == "__main__":

@@ -12,11 +12,20 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import IO
 
 import torch
 
 STEPS, TIMED = 12, 6
 SETTLING_SECONDS = 0.03  # for the driver to finish with the memory that was freed
+
+
+def wait_for(turn: IO[bytes], mode: int) -> None:
+    """In a queue, since `flock` alone lets a stream of sharers keep out one that waits to be alone."""
+    fcntl.flock(turn, fcntl.LOCK_UN)
+    with Path(f"{turn.name}.queue").open("wb") as queue:
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        fcntl.flock(turn, mode)
 
 
 def main() -> None:
@@ -28,7 +37,7 @@ def main() -> None:
     switches = os.environ.get("HARNESS_SWITCHES", "")
     compiles = "compile" in switches or "cuda-graphs" in switches
     with Path(os.environ["TURN_FILE"]).open("wb") as turn:
-        fcntl.flock(turn, fcntl.LOCK_SH)
+        wait_for(turn, fcntl.LOCK_SH)
         step = steps.built(name, "fixed" in options)
         extra = [torch.ones(int(word) // 4, device="cuda") for word in options if word.isdigit()]
         marks = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
@@ -42,7 +51,7 @@ def main() -> None:
                 extra[0].mul_(1.0)
             if number == 0:
                 torch.cuda.synchronize()
-                fcntl.flock(turn, fcntl.LOCK_EX)
+                wait_for(turn, fcntl.LOCK_EX)
         marks[1].record()
         torch.cuda.synchronize()
         del step, extra

@@ -18,6 +18,7 @@ from harness.cli import options
 )
 @click.option("--range", "nvtx_range", metavar="NAME", help="Count only kernels launched in this NVTX range.")
 @click.option("--timeline-only", is_flag=True, help="Run the program once, without ncu.")
+@click.option("--no-counters", is_flag=True, help="Leave out the run under ncu.")
 @click.option("--no-forks", is_flag=True, help="Do not trace children that fork without exec.")
 @click.option("--no-operators", is_flag=True, help="Load nothing into the program's Python.")
 @click.option(
@@ -39,6 +40,7 @@ def command(
     pattern: re.Pattern[str] | None,
     nvtx_range: str | None,
     timeline_only: bool,
+    no_counters: bool,
     no_forks: bool,
     no_operators: bool,
     timeout: float | None,
@@ -51,7 +53,8 @@ def command(
     """Profile and diagnose any CUDA program.
 
     The program runs twice: once under nsys for the timeline, and once under ncu, which counts a few launches
-    of its longest kernels. No shell reads COMMAND. With --json or --brief the program's output goes to standard error.
+    of its longest kernels. A PyTorch step that waits for the host is timed in a third run, with no profiler.
+    No shell reads COMMAND. With --json or --brief the program's output goes to standard error.
     """
     from harness.cli.output import keep, show, showing_anyway
     from harness.features.profile.profiling import RUNS_FOLDER
@@ -62,17 +65,19 @@ def command(
     from harness.measure.program import Program
     from harness.store.runs import new_run_folder, save_run
 
-    if timeline_only and (count or pattern or nvtx_range):
+    uncounted = "--timeline-only" if timeline_only else "--no-counters" if no_counters else None
+    if uncounted and (count or pattern or nvtx_range):
         raise click.UsageError(
-            "--timeline-only counts no kernels, so it takes no --kernels, --match or --range."
+            f"{uncounted} counts no kernels, so it takes no --kernels, --match or --range."
         )
     brief = click.get_current_context().meta[options.BRIEF]
-    selection = None if timeline_only else Selection(count or Selection.count, pattern, nvtx_range)
+    selection = None if uncounted else Selection(count or Selection.count, pattern, nvtx_range)
     request = ProgramRequest(
         Program(arguments, not no_forks, not no_operators),
         selection,
         MachineOptions(nsys=nsys, ncu=ncu, keep_raw=keep_raw),
         timeout,
+        untraced=not timeline_only,
     )
     if selection:
         click.echo(

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from harness.importers.nsys.sqlite import INPUTS
 from harness.measure.injected.protocol import (
@@ -18,6 +19,7 @@ from harness.measure.injected.protocol import (
     OPERATORS_SUFFIX,
     RESULTS_SUFFIX,
     SWITCHES_VARIABLE,
+    TIMES_SUFFIX,
 )
 from harness.model.kernel import SourceLine
 
@@ -78,13 +80,20 @@ def imported_files(folder: Path) -> list[str]:
 
 
 def results(folder: Path) -> ProgramResults | None:
-    """Of several processes, the first: a launcher starts rank 0 first."""
-    files = sorted(folder.glob(f"*{RESULTS_SUFFIX}"), key=lambda file: int(file.name.partition(".")[0]))
-    if not files:
+    if not (fields := _of_first_process(folder, RESULTS_SUFFIX)):
         return None
-    fields = json.loads(files[0].read_bytes())
     places = {name: _place(**place) for name, place in fields["places"].items()}
     return ProgramResults(places, fields["losses"], fields["outputs"])
+
+
+def stopwatch_times_ns(folder: Path) -> list[float]:
+    return _of_first_process(folder, TIMES_SUFFIX) or []
+
+
+def _of_first_process(folder: Path, suffix: str) -> Any:
+    """A launcher starts rank 0 first."""
+    file = min(folder.glob(f"*{suffix}"), key=lambda file: int(file.name.partition(".")[0]), default=None)
+    return file and json.loads(file.read_bytes())
 
 
 def _place(subject: str | None, line: tuple[str, int] | None) -> SwitchPlace:

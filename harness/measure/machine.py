@@ -169,7 +169,7 @@ def _work(
         parent=os.getpid(),
         ordinal=options.device,
         timeout_seconds=options.timeout_seconds,
-        parent_on_gpu=_has_context(options.device),
+        parent_on_gpu=has_context(options.device),
     )
     try:
         outcome = workers.run(job, progress, profiler)
@@ -181,7 +181,7 @@ def _work(
     return outcome
 
 
-def _has_context(ordinal: int) -> bool:
+def has_context(ordinal: int) -> bool:
     """Whether this process is on the GPU itself, as a notebook or a test suite may be."""
     # This neither loads nor starts the driver, whose calls fail until someone has.
     try:

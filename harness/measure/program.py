@@ -1,4 +1,4 @@
-"""Runs a user's own program under nsys or ncu, with its arguments as given and no shell."""
+"""Runs a user's own program under nsys, under ncu or by itself, with its arguments as given and no shell."""
 
 import re
 import shutil
@@ -10,6 +10,7 @@ from harness.errors import InputError
 from harness.measure import injection
 from harness.measure.backends.ncu import ncu_arguments
 from harness.measure.backends.nsys import TRACE_FILE, nsys_arguments
+from harness.measure.injected.protocol import STOPWATCH_VARIABLE
 from harness.model.conditions import CacheMode
 from harness.system import process
 from harness.system.gpu_process import run_contained
@@ -50,7 +51,12 @@ class Program:
 
 
 def trace_program(
-    nsys: Tool, program: Program, folder: Path, echo: process.Echo, timeout_seconds: float | None
+    nsys: Tool,
+    program: Program,
+    folder: Path,
+    echo: process.Echo,
+    timeout_seconds: float | None,
+    watch: Callable[[], bool],
 ) -> process.Completed:
     # Python's multiprocessing forks without exec, and such a child's kernels would go unseen.
     forks = ["--trace-fork-before-exec=true"] if program.follow_forks else []
@@ -58,10 +64,18 @@ def trace_program(
     environment = ENVIRONMENT | (
         injection.environment(folder, program.switches, program.imports) if program.attribute else {}
     )
-    command = process.Command(arguments, timeout_seconds, environment, echo=_without_nsys(echo))
+    command = process.Command(arguments, timeout_seconds, environment, watch=watch, echo=_without_nsys(echo))
     completed = run_contained(command)
     injection.add_arguments(folder, folder / TRACE_FILE)
     return completed
+
+
+def time_program(
+    program: Program, subject: str, folder: Path, timeout_seconds: float | None
+) -> process.Completed:
+    """With no profiler. `subject` is what the injected stopwatch times."""
+    environment = injection.environment(folder, program.switches) | {STOPWATCH_VARIABLE: subject}
+    return run_contained(process.Command(program.arguments, timeout_seconds, ENVIRONMENT | environment))
 
 
 def count_program(

@@ -100,6 +100,7 @@ class Run:
     provenance: Provenance = field(default_factory=Provenance)
     notes: tuple[str, ...] = ()  # what a reader must know to trust the numbers
     missing: tuple[Part, ...] = ()  # asked for, and not or not wholly measured; the notes say why
+    untraced_step: Timing | None = None  # of a program: its steps in another run, with no profiler
 
     @property
     def problems(self) -> list[str]:

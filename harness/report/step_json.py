@@ -28,6 +28,7 @@ def step_json(step: StepAnalysis | None) -> dict[str, Any]:
     if step is None:
         return {"step": None, "operators": []}
     return {
-        "step": {key: getattr(step, key) for key in STEP_KEYS} | {"gaps": idle_gaps(step.scope)},
+        "step": {key: getattr(step, key) for key in STEP_KEYS}
+        | {"gaps": idle_gaps(step.scope), "untraced_clock": step.untraced and step.untraced.clock},
         "operators": [{key: getattr(one, key) for key in OPERATOR_KEYS} for one in step.operators],
     }

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -112,17 +112,19 @@ def _measured(machine: Machine, loaded: LoadedWorkload, cache: CacheMode, reques
     )
 
 
+def undisturbed(measure: Callable[[], Run], name: str) -> Run:
+    for _ in range(MOST_ATTEMPTS):
+        run = measure()
+        if run.has_wrong_variant or not (why := disturbance(run)):
+            return run
+        time.sleep(PAUSE_SECONDS)
+    raise MachineError(f"No baseline for {name}: in {MOST_ATTEMPTS} tries {why}. Try when it is free.")
+
+
 def _baseline_run(
     machine: Machine, target: GateTarget, names: Sequence[str], name: str, method: Method
 ) -> Run:
-    """Measured while nothing disturbed the GPU."""
-    for _ in range(MOST_ATTEMPTS):
-        _, run = target.measure(machine, names, method)
-        if run.has_wrong_variant or not (why := disturbance(run)):
-            break
-        time.sleep(PAUSE_SECONDS)
-    else:
-        raise MachineError(f"No baseline for {name}: in {MOST_ATTEMPTS} tries {why}. Try when it is free.")
+    run = undisturbed(lambda: target.measure(machine, names, method)[1], name)
     if method.counters and not run.has_wrong_variant and not all(kernel.counters for kernel in run.kernels):
         raise MachineError(f"No baseline for {name}. {' '.join(run.notes)} Or pass --no-counters.")
     return run

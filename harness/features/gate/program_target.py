@@ -13,7 +13,7 @@ from harness.analysis.timeline.step.analysis import StepAnalysis
 from harness.errors import InputError
 from harness.features.gate.attempts import GATE_SAMPLING
 from harness.features.gate.verdict.operators import operator_times
-from harness.features.gate.verdict.times import HOST, PROGRAM_STEP
+from harness.features.gate.verdict.times import HOST, PROGRAM_STEP, disturbance
 from harness.features.program import MeasuredStep, ProgramFailedError, measure_step
 from harness.measure.machine import Machine
 from harness.measure.measurement import Method
@@ -25,8 +25,6 @@ from harness.model.timing import Clock, Timing
 from harness.system.checkout import Checkout
 
 STEP = "step"
-# Below this, the step's time follows the host, whose speed differs from run to run.
-BUSY_WHEN_GPU_BOUND = 0.95
 MOST_RUNS = 4  # of one measurement
 SCRIPTS = (".py", ".sh")
 
@@ -53,7 +51,13 @@ class ProgramTarget:
     def measure(
         self, machine: Machine, names: Sequence[str], method: Method, base: Self | None = None
     ) -> tuple[Run | None, Run]:
-        return base.run(machine) if base else None, self.run(machine)
+        before = base.run(machine) if base else None
+        after = self.run(machine)
+        if before and disturbance(before):  # it is the head's conditions that have both measured again
+            after = replace(
+                after, provenance=replace(after.provenance, conditions=before.provenance.conditions)
+            )
+        return before, after
 
     def run(self, machine: Machine, fewest_runs: int = 1) -> Run:
         """The steps of as many runs of the program as their scatter calls for."""
@@ -70,6 +74,8 @@ class ProgramTarget:
                     f"{FEWEST_FOR_AN_INTERVAL}. Let it run twelve steps or more."
                 )
             steps.append(measured.step)
+            if disturbance(measured.run):
+                break
         kernels_ns = [
             sum(each)
             for step in steps
@@ -109,7 +115,7 @@ def _durations_ns(steps: Sequence[StepAnalysis]) -> list[int]:
 
 
 def _waits_for_the_host(steps: Sequence[StepAnalysis]) -> bool:
-    return max(step.busy_fraction or 0 for step in steps) < BUSY_WHEN_GPU_BOUND
+    return all(step.waits_for_the_host for step in steps)
 
 
 def _scatter_too_much(steps: Sequence[StepAnalysis]) -> bool:

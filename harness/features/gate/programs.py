@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.features.gate.baseline import Recorded, record_baselines
+from harness.features.gate.baseline import Recorded, record_baselines, undisturbed
 from harness.features.gate.baseline_file import PROGRAM_PREFIX, Baseline, load_baselines, save_baseline
 from harness.features.gate.checking import CheckCase, measured_case
 from harness.features.gate.program_target import STEP, ProgramTarget
@@ -68,7 +69,7 @@ def _record_programs(request: GateRequest, settings: Settings, progress: Progres
     recorded = []
     with open_machine(request.machine, progress) as machine:
         for each in programs:
-            run = each.target(machine, request).run(machine, BASELINE_RUNS)
+            run = undisturbed(partial(each.target(machine, request).run, machine, BASELINE_RUNS), each.name)
             if run.has_wrong_variant:
                 recorded.append(Recorded(run, None))
                 continue

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from harness.errors import HarnessError, InputError, MachineError
 from harness.features.program.selection import CountingPlan, Selection, plan_counting
 from harness.features.program.tracing import traced
+from harness.features.program.untraced import with_untraced_step
 from harness.importers.join import match_kernels, with_counters
 from harness.importers.ncu.report import read_launches
 from harness.importers.ncu.run import combined
@@ -39,6 +40,7 @@ class ProgramRequest:
     selection: Selection | None = field(default_factory=Selection)  # None for the timeline alone
     machine: MachineOptions = field(default_factory=MachineOptions)
     timeout_seconds: float | None = None  # for each run of the program
+    untraced: bool = True  # whether a step that waits for the host is timed in a run of its own
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ def run_program(request: ProgramRequest, progress: Progress, echo: Echo) -> Prog
             return ProgramRun(
                 _noted(run, f"{failure} The timeline ends there, and nothing was counted."), failure
             )
+        if request.untraced:
+            run = with_untraced_step(machine, request.program, run, request.timeout_seconds)
         if request.selection is None:
             return ProgramRun(run)
         try:

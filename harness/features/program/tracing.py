@@ -1,9 +1,10 @@
 """One run of a program under nsys."""
 
+import contextlib
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +16,9 @@ from harness.importers.nsys.sqlite import read_nsys_sqlite
 from harness.measure import injection
 from harness.measure.backends.nsys import TRACE_FILE
 from harness.measure.machine import Machine
+from harness.measure.neighbours import Neighbours
 from harness.measure.program import Program, trace_program
+from harness.model.conditions import Conditions
 from harness.model.host import SpanKind
 from harness.model.run import Origin, Provenance, Run
 from harness.system.privacy import public
@@ -41,22 +44,20 @@ class MeasuredStep:
 
 def measure_step(machine: Machine, program: Program, timeout_seconds: float | None) -> MeasuredStep:
     """For a command that runs the program many times, and so shows its output only as the cause of a failure."""
-    folder, errors = Path(tempfile.mkdtemp(prefix="program-", dir=machine.scratch)), [""]
+    errors: list[str] = []
 
     def keep_errors(stream: str, line: str) -> None:
         if stream == "stderr" and line.strip():
-            errors[0] = line.strip()
+            errors[:] = [line]
 
-    try:
-        run, failure = traced(machine, program, folder, timeout_seconds, keep_errors)
-        if failure:
-            raise failure
+    with program_folder(machine) as folder:
+        try:
+            run, failure = traced(machine, program, folder, timeout_seconds, keep_errors)
+            if failure:
+                raise failure
+        except ProgramFailedError as error:
+            raise ProgramFailedError(error.status, "".join(errors)) from error
         results, imports = injection.results(folder), injection.imported_files(folder)
-    except ProgramFailedError as error:
-        raise ProgramFailedError(error.status, public(errors[0])) from error
-    finally:
-        if not machine.options.keep_raw:
-            shutil.rmtree(folder, ignore_errors=True)
     step = analyze_step(run)
     if step is None or step.count < 2:
         raise InputError(
@@ -65,9 +66,22 @@ def measure_step(machine: Machine, program: Program, timeout_seconds: float | No
     return MeasuredStep(run, step, results, imports)
 
 
+@contextlib.contextmanager
+def program_folder(machine: Machine) -> Iterator[Path]:
+    """For what one run writes."""
+    folder = Path(tempfile.mkdtemp(prefix="program-", dir=machine.scratch))
+    try:
+        yield folder
+    finally:
+        if not machine.options.keep_raw:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 class ProgramFailedError(InputError):
-    def __init__(self, status: int, last_line: str | None = None) -> None:
-        why = "; its output says why." if last_line is None else f". {last_line}".rstrip()
+    def __init__(self, status: int, errors: str | None = None) -> None:
+        """`errors` is its error output, where that was not shown."""
+        last_line = public((errors or "").strip().rpartition("\n")[2].strip())
+        why = "; its output says why." if errors is None else f". {last_line}".rstrip()
         super().__init__(f"The program failed with exit status {status}{why}")
         self.status = status
 
@@ -79,8 +93,9 @@ def traced(
     nsys, export = machine.nsys(), folder / TRACE_FILE
     versions = {"harness": VERSION, "driver": machine.gpu.driver, "nsys": nsys.version()}
     created_at = datetime.now(UTC).isoformat(timespec="seconds")
-    completed = trace_program(nsys, program, folder, echo, timeout_seconds)
-    failure = _failure(completed, timeout_seconds)
+    neighbours = Neighbours(machine)
+    completed = trace_program(nsys, program, folder, echo, timeout_seconds, neighbours.watch)
+    failure = failure_of(completed, timeout_seconds)
     if not export.is_file():
         raise failure if failure and completed.timed_out else tool_failure("nsys", completed.output)
     try:
@@ -98,7 +113,11 @@ def traced(
     ]
     if program.attribute and _lacks_operators(run):
         notes.append(NO_OPERATORS)
-    provenance = Provenance(created_at, versions, command=_public_command(program.arguments))
+    shared = neighbours.seen(run.trace.operations["process"].nunique() if run.trace else 1)
+    conditions = None if shared is None else Conditions(shared_gpu=shared)
+    provenance = Provenance(
+        created_at, versions, conditions=conditions, command=_public_command(program.arguments)
+    )
     return replace(run, origin=Origin.MEASURED, provenance=provenance, notes=(*run.notes, *notes)), failure
 
 
@@ -114,10 +133,12 @@ def _lacks_operators(run: Run) -> bool:
     return is_pytorch and not any(label.kind is SpanKind.OPERATOR for label in labels)
 
 
-def _failure(completed: Completed, timeout_seconds: float | None) -> HarnessError | None:
+def failure_of(
+    completed: Completed, timeout_seconds: float | None, errors: str | None = None
+) -> HarnessError | None:
     if completed.timed_out:
         return MachineError(f"The program was ended after {timeout_seconds:g} s. Raise --timeout.")
-    return ProgramFailedError(completed.status) if completed.status else None
+    return ProgramFailedError(completed.status, errors) if completed.status else None
 
 
 def _public_command(arguments: Sequence[str]) -> tuple[str, ...]:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.errors import HarnessError, InputError
-from harness.features.program import MeasuredStep, measure_step
+from harness.features.program import MeasuredStep, beat_of, measure_step, time_step
 from harness.features.tune.switches import SWITCHES, Switch
 from harness.measure.injection import ProgramResults, SwitchPlace
 from harness.measure.machine import Machine, MachineOptions, open_machine
 from harness.measure.program import Program
 from harness.measure.workers import Progress
+from harness.model.timing import Clock
 from harness.workload.fields import choices
 
 LEAST_GAIN = 1.02  # two runs of a step that the GPU bounds differ by up to about half of this
@@ -45,7 +46,9 @@ class SwitchTrial:
 
 @dataclass(frozen=True)
 class ProgramTuning:
-    unchanged: MeasuredStep
+    unchanged: MeasuredStep  # under nsys, which shows what the step consists of
+    clock: Clock  # of all that follows
+    first_ns: float  # the unchanged program's step
     again: SwitchTrial  # the unchanged program once more, at the end: it shows the noise
     trials: tuple[SwitchTrial, ...]
     unsuited: tuple[Switch, ...]
@@ -55,9 +58,8 @@ class ProgramTuning:
     @property
     def unchanged_ns(self) -> tuple[float, float]:
         """The faster run and the slower."""
-        first = self.unchanged.step.duration_ns
-        second = self.again.duration_ns or first
-        return min(first, second), max(first, second)
+        second = self.again.duration_ns or self.first_ns
+        return min(self.first_ns, second), max(self.first_ns, second)
 
     def speedup(self, trial: SwitchTrial) -> float | None:
         return self.unchanged_ns[0] / trial.duration_ns if trial.duration_ns else None
@@ -86,7 +88,7 @@ def tune_program(request: ProgramTuneRequest, progress: Progress) -> ProgramTuni
             raise InputError(f"--switch: there is no {name!r}. {choices(name, known)}")
     with open_machine(request.machine, progress) as machine:
         started = time.monotonic()
-        progress("running the program unchanged")
+        progress("tracing the program")
         unchanged = measure_step(machine, replace(request.program, switches=()), request.timeout_seconds)
         if not unchanged.step.operators and not request.switches:
             raise InputError(
@@ -95,12 +97,18 @@ def tune_program(request: ProgramTuneRequest, progress: Progress) -> ProgramTuni
             )
         suited = [each for each in SWITCHES if each.suits(unchanged.step)]
         chosen = [each for each in SWITCHES if each.name in request.switches] or suited
+        clock, first_ns = Clock.NSYS, float(unchanged.step.duration_ns)
+        if chosen and beat_of(unchanged.step):
+            progress("running the program unchanged")
+            clock, (first_ns, _) = Clock.EVENTS, _timed(machine, request, unchanged, ())
         trials, deadline = [], time.monotonic() + request.budget_seconds
         for switch in chosen:
             if time.monotonic() < deadline:
                 trials.append(_trial(machine, request, unchanged, (switch,)))
         tuning = ProgramTuning(
             unchanged,
+            clock,
+            first_ns,
             _trial(machine, request, unchanged, ()) if trials else SwitchTrial(()),
             tuple(trials),
             () if request.switches else tuple(each for each in SWITCHES if each not in suited),
@@ -130,14 +138,25 @@ def _trial(
         f"running the program with {', '.join(names)}" if names else "running it unchanged again"
     )
     try:
-        measured = measure_step(machine, replace(request.program, switches=names), request.timeout_seconds)
+        duration_ns, results = _timed(machine, request, unchanged, names)
     except HarnessError as error:
         return SwitchTrial(switches, problem=str(error))
-    results = measured.results or ProgramResults()
     if absent := [name for name in names if name not in results.places]:
         return SwitchTrial(switches, problem=f"The program has no model or optimizer that takes {absent[0]}.")
     drift = drift_between(unchanged.results or ProgramResults(), results)
-    return SwitchTrial(switches, measured.step.duration_ns, drift, results.places)
+    return SwitchTrial(switches, duration_ns, drift, results.places)
+
+
+def _timed(
+    machine: Machine, request: ProgramTuneRequest, unchanged: MeasuredStep, switches: Sequence[str]
+) -> tuple[float, ProgramResults]:
+    """With no profiler, unless only a trace shows where the steps end."""
+    program = replace(request.program, switches=switches)
+    if beat := beat_of(unchanged.step):
+        untraced = time_step(machine, program, beat, request.timeout_seconds)
+        return untraced.timing.typical_ns, untraced.results or ProgramResults()
+    traced = measure_step(machine, program, request.timeout_seconds)
+    return traced.step.duration_ns, traced.results or ProgramResults()
 
 
 def drift_between(before: ProgramResults, after: ProgramResults) -> Drift | None:

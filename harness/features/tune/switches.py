@@ -68,7 +68,7 @@ SWITCHES = (
     Switch(
         protocol.CHANNELS_LAST,
         "model.to(memory_format=torch.channels_last); images = images.to(memory_format=torch.channels_last)",
-        "before {} is called, at",
+        "where the model and its images are made, before {} is called at",
         "2D convolutions",
         _has_convolutions,
     ),
@@ -81,7 +81,7 @@ SWITCHES = (
     ),
     Switch(
         protocol.CUDA_GRAPHS,
-        'model.compile(mode="reduce-overhead")',
+        'model = torch.compile(model, mode="reduce-overhead")',
         "before {} is first called, at",
         "a model that is not compiled, and a GPU that waits",
         lambda step: _has_uncompiled_model(step) and (step.busy_fraction or 0) < BUSY_WITHOUT_GRAPHS,
@@ -89,7 +89,7 @@ SWITCHES = (
     ),
     Switch(
         protocol.COMPILE,
-        "model.compile()",
+        "model = torch.compile(model)",
         "before {} is first called, at",
         "a model that is not compiled",
         _has_uncompiled_model,

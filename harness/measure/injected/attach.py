@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from .hooks import contained, own_file, when_imported
-from .protocol import FOLDER_VARIABLE, IMPORTS_SUFFIX, IMPORTS_VARIABLE, SWITCHES_VARIABLE
+from .protocol import FOLDER_VARIABLE, IMPORTS_SUFFIX, IMPORTS_VARIABLE, STOPWATCH_VARIABLE, SWITCHES_VARIABLE
 
 
 def attach() -> None:
@@ -31,9 +31,18 @@ def _list_imports() -> None:
 
 def _install(_torch: Any) -> None:
     from .schedule import Schedule
+    from .steps import wrap_models
+    from .stopwatch import Stopwatch
+    from .switches import Switches
 
-    Schedule().install()
+    parts: list[Switches | Stopwatch] = []
     if SWITCHES_VARIABLE in os.environ:
-        from .switches import Switches
-
-        Switches(os.environ[SWITCHES_VARIABLE].split(",")).install()
+        parts.append(Switches(os.environ[SWITCHES_VARIABLE].split(",")))
+    if STOPWATCH_VARIABLE in os.environ:
+        parts.append(Stopwatch(os.environ[STOPWATCH_VARIABLE]))
+    else:
+        Schedule().install()
+    for part in parts:
+        part.install()
+    if parts:
+        wrap_models([part.wrap for part in parts])

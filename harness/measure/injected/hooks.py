@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -15,6 +16,13 @@ from .protocol import FAILURE_SUFFIX, FOLDER_VARIABLE
 
 def own_file(suffix: str) -> str:
     return os.path.join(os.environ[FOLDER_VARIABLE], f"{os.getpid()}{suffix}")
+
+
+def save(suffix: str, content: object) -> None:
+    """As JSON, whole or not at all."""
+    with open(own_file(".partial"), "w", encoding="utf-8") as file:
+        json.dump(content, file)
+    os.replace(file.name, own_file(suffix))
 
 
 def report(error: Exception) -> None:

@@ -12,5 +12,9 @@ TF32, AUTOCAST, FUSED_OPTIMIZER = "tf32", "autocast", "fused-optimizer"
 CHANNELS_LAST, CUDNN_BENCHMARK = "channels-last", "cudnn-benchmark"
 COMPILE, CUDA_GRAPHS = "compile", "cuda-graphs"
 
+# What to time instead of recording anything: the calls of the model of this class, or the optimizer's steps.
+STOPWATCH_VARIABLE, OPTIMIZER = "HARNESS_STOPWATCH", "(optimizer)"
+TIMES_SUFFIX = ".times.json"  # after the process's id: the nanoseconds from each of those to the next
+
 IMPORTS_VARIABLE = "HARNESS_LIST_IMPORTS"
 IMPORTS_SUFFIX = ".imports"  # after the process's id: the files of its modules, one to a line

@@ -10,7 +10,6 @@ import atexit
 import os
 import sys
 import threading
-import weakref
 from types import FrameType
 from typing import Any
 
@@ -21,6 +20,7 @@ from .compiled import CompiledCode
 from .frames import MODULE_CALL, FrameRanges, callers, is_followed
 from .hooks import after, before, contained, hide_from_dynamo, report, when_imported
 from .loops import Iteration, LoopFinder
+from .steps import after_each_step
 from .triton_kernels import mark_launches
 
 # The first step builds the optimizer's state, and the second rebuilds DDP's buckets or compiles again.
@@ -53,23 +53,13 @@ class Schedule:
         self._arguments = operators.ArgumentObserver()
         self._compiled = CompiledCode()
         self._recordings = 0  # in all threads
-        self._optimizer: weakref.ref[Any] | None = None  # the one whose steps are the program's
-        self._steps = 0
+        self._has_optimizer = False
         self._tracer = self._trace  # a bound method is a new object each time
 
     def install(self) -> None:
-        from torch.optim.optimizer import register_optimizer_step_post_hook
-
         for function in (Schedule._trace, contained(int)):
             hide_from_dynamo(function)
-        stepped = contained(self._stepped)
-
-        def after_step(optimizer: Any, *_: Any) -> None:
-            if not torch.compiler.is_compiling():
-                stepped(optimizer)
-
-        hide_from_dynamo(after_step)
-        register_optimizer_step_post_hook(after_step)
+        after_each_step(self._stepped)
         before(torch.cuda.CUDAGraph, "capture_begin", self._begin_capture)
         after(torch.cuda.CUDAGraph, "capture_end", self._end_capture)
         for name in ("_prepare_profiler", "_run_on_profiler_start"):
@@ -93,22 +83,16 @@ class Schedule:
         torch.cuda._lazy_call(contained(self._search))  # type: ignore[no-untyped-call]
 
     def _search(self) -> None:
-        if self._optimizer is None:
+        if not self._has_optimizer:
             self._thread.loops = LoopFinder(WARM_UP_STEPS)
             self._set_tracing()
 
-    def _stepped(self, optimizer: Any) -> None:
-        if torch._C._current_graph_task_id() != -1 or self._thread.capturing:
-            return  # each parameter has an optimizer of its own, or nothing runs
-        if self._optimizer is None or self._optimizer() is None:
-            self._optimizer, self._steps = weakref.ref(optimizer), 0
-        if self._optimizer() is not optimizer:
-            return
-        self._steps += 1
+    def _stepped(self, steps: int) -> None:
+        self._has_optimizer = True
         self._thread.loops = None
         self._stop(inside_a_range=self._thread.recording is not None)
         ranges.end(ranges.start("step"))
-        if self._steps == WARM_UP_STEPS or self._steps in LATER_STEPS:
+        if steps == WARM_UP_STEPS or steps in LATER_STEPS:
             self._start(STEP)
 
     def _begin_capture(self, *_: Any) -> None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import atexit
 import functools
-import json
-import os
 import random
-from collections.abc import Callable, Collection
+import weakref
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -15,9 +14,9 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import protocol
 from .frames import callers, is_users
-from .hooks import contained, own_file, when_imported
+from .hooks import contained, save, when_imported
+from .steps import Call, is_capturing
 
-Call = Callable[..., Any]
 SEED = 0  # so that two runs of a program that sets none can be compared
 MOST_LOSSES = 1000
 OBSERVED_CALLS = 2  # of a model: those of the warm-up, whose time does not count
@@ -38,7 +37,6 @@ class Switches:
         torch.manual_seed(SEED)
         when_imported("numpy.random", lambda module: module.seed(SEED))
         torch.cuda._lazy_call(self._set_flags)  # type: ignore[no-untyped-call]
-        self._intercept_models()
         self._observe_losses()
         if protocol.FUSED_OPTIMIZER in self._wanted:
             for optimizer in FUSABLE:
@@ -62,31 +60,20 @@ class Switches:
         if self._applies(protocol.CUDNN_BENCHMARK, model):
             torch.backends.cudnn.benchmark = True
 
-    def _intercept_models(self) -> None:
-        """By the attribute that `Module.compile` sets. A model is a module that is called before its parent."""
+    def wrap(self, model: Any, call: Call) -> Call:
+        """A module without parameters is a loss or a transform, and no model."""
+        return call if next(model.parameters(), None) is None else self._observed(self._switched(model, call))
 
-        def first_call(module: Any, *arguments: Any, **keywords: Any) -> Any:
-            call = module._call_impl
-            if not torch.compiler.is_compiling():
-                for each in module.modules():
-                    each.__dict__.setdefault("_compiled_call_impl", None)
-                if next(module.parameters(), None) is not None:
-                    call = module._compiled_call_impl = self._observed(self._switched(module))
-            return call(*arguments, **keywords)
-
-        torch.nn.Module._compiled_call_impl = first_call
-
-    def _switched(self, model: Any) -> Call:
-        call: Call = model._call_impl
+    def _switched(self, model: Any, call: Call) -> Call:
         self._set_flags(model)
         if self._applies(protocol.CUDA_GRAPHS, model):
-            call = torch.compile(call, mode="reduce-overhead")
+            call = torch.compile(_as_function(call), mode="reduce-overhead")
         elif self._applies(protocol.COMPILE, model):
-            call = torch.compile(call)
+            call = torch.compile(_as_function(call))
         has_images = any(each.dim() == IMAGE_AXES for each in model.parameters())
         if has_images and self._applies(protocol.CHANNELS_LAST, model):
             model.to(memory_format=torch.channels_last)
-            call = functools.partial(_with_channels_last, call)
+            call = _ChannelsLast(call)
         if self._applies(protocol.AUTOCAST, model):
             call = functools.partial(_with_autocast, call)
         return call
@@ -107,7 +94,7 @@ class Switches:
     def _keep_output(self, result: Any) -> None:
         tensors = (each for each in tree_leaves(result) if isinstance(each, torch.Tensor))
         output = next((each for each in tensors if each.is_floating_point()), None)
-        if output is not None and not _is_capturing():
+        if output is not None and not is_capturing():
             # An odd stride, or it would meet the same few channels again and again.
             stride = output.numel() // OBSERVED_ELEMENTS | 1
             self._outputs.append(output.detach().flatten()[::stride].clone())
@@ -118,7 +105,7 @@ class Switches:
         @functools.wraps(backward)
         def observed(tensors: Any, *arguments: Any, **keywords: Any) -> Any:
             is_loss = isinstance(tensors, torch.Tensor) and tensors.numel() == 1
-            if is_loss and len(self._losses) < MOST_LOSSES and not _is_capturing():
+            if is_loss and len(self._losses) < MOST_LOSSES and not is_capturing():
                 self._losses.append(tensors.detach().clone())
             return backward(tensors, *arguments, **keywords)
 
@@ -142,21 +129,38 @@ class Switches:
             "losses": [loss.item() for loss in self._losses],
             "outputs": [value for output in self._outputs for value in output.tolist()],
         }
-        with open(own_file(".partial"), "w", encoding="utf-8") as file:
-            json.dump(results, file)
-        os.replace(file.name, own_file(protocol.RESULTS_SUFFIX))
+        save(protocol.RESULTS_SUFFIX, results)
 
 
-def _is_capturing() -> bool:
-    return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())  # type: ignore[no-untyped-call]
+def _as_function(call: Call) -> Call:
+    """Dynamo starts in no method of PyTorch's, so it would compile a `Sequential` layer by layer, or not at all."""
+    return lambda *arguments, **keywords: call(*arguments, **keywords)
 
 
-def _with_channels_last(call: Call, *arguments: Any, **keywords: Any) -> Any:
-    def converted(value: Any) -> Any:
-        is_image = isinstance(value, torch.Tensor) and value.dim() == IMAGE_AXES
-        return value.contiguous(memory_format=torch.channels_last) if is_image else value
+class _ChannelsLast:
+    """A tensor that is passed again unchanged is converted once, as it would be where the program makes it."""
 
-    return call(*map(converted, arguments), **{name: converted(value) for name, value in keywords.items()})
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._latest: dict[int | str, tuple[Call, int, torch.Tensor]] = {}
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._call(
+            *(self._converted(place, value) for place, value in enumerate(arguments)),
+            **{name: self._converted(name, value) for name, value in keywords.items()},
+        )
+
+    def _converted(self, place: int | str, value: Any) -> Any:
+        if not (isinstance(value, torch.Tensor) and value.dim() == IMAGE_AXES):
+            return value
+        # Nothing tells when these have changed, or their conversion belongs to a graph.
+        if value.requires_grad or value.is_inference() or is_capturing():
+            return value.contiguous(memory_format=torch.channels_last)
+        source, version, converted = self._latest.get(place, (type(None), 0, value))
+        if source() is not value or version != value._version + converted._version:
+            converted = value.contiguous(memory_format=torch.channels_last)
+            self._latest[place] = (weakref.ref(value), value._version + converted._version, converted)
+        return converted
 
 
 def _with_autocast(call: Call, *arguments: Any, **keywords: Any) -> Any:

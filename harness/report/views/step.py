@@ -172,10 +172,13 @@ def rank_table(step: StepAnalysis) -> Table | None:
 
 
 def _is_estimate(step: StepAnalysis) -> bool:
-    return step.traced_ns > NOTABLE_SLOWDOWN * step.duration_ns
+    return not step.untraced and step.traced_ns > NOTABLE_SLOWDOWN * step.duration_ns
 
 
 def _timing(step: StepAnalysis) -> str:
+    if step.untraced:
+        traced = f"{units.duration(step.traced_ns)} under nsys"
+        return f"the median of {step.untraced.count:,} by CUDA events, in a run with no profiler ({traced})"
     if _is_estimate(step):
         return f"estimated from {units.duration(step.traced_ns)} under the profiler, which slows the host"
     timed = len(step.durations_ns)

@@ -22,21 +22,17 @@ loss = float("nan") if "autocast" in switches else 2.002 if "tf32" in switches e
 places = {name: {"subject": "Net", "line": ["/home/me/train.py", 9]} for name in switches if name}
 with open(f"{os.environ['HARNESS_INJECTED_FOLDER']}/1.results.json", "w") as file:
     json.dump({"places": places, "losses": [loss], "outputs": []}, file)
-print("+".join(switches))
+if os.environ.get("HARNESS_STOPWATCH") == "(optimizer)":
+    lasts = {"": 8, "tf32": 2, "autocast": 0.5, "compile": 7, "tf32,compile": 1}[",".join(switches)]
+    with open(f"{os.environ['HARNESS_INJECTED_FOLDER']}/1.times.json", "w") as file:
+        json.dump([9e9, 9e9] + [lasts * 1e6] * 3, file)
 """
 COMMAND = ("--", sys.executable, "train.py")
 
 
 @pytest.fixture(autouse=True)
 def program(harness, captures):
-    for name, lasts in {
-        "plain": 8000,
-        "tf32": 2000,
-        "autocast": 500,
-        "compile": 7000,
-        "tf32+compile": 1000,
-    }.items():
-        captures(name, [("aten::mm", "linear", lasts)])
+    captures("plain", [("aten::mm", "linear", 9000)])
     Path("train.py").write_text(PROGRAM, encoding="utf-8")
 
 

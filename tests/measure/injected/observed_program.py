@@ -23,6 +23,24 @@ torch.cuda.nvtx.range_start, torch.cuda.nvtx.range_end = start_range, lambda han
 torch.autograd.profiler._enable_profiler = torch.autograd.profiler._disable_profiler = lambda *_: None
 
 
+class Event:
+    """A millisecond passes from each to the next."""
+
+    def __init__(self, enable_timing):
+        self.record = self.synchronize = lambda: None
+
+    def elapsed_time(self, later):
+        return 1.0
+
+
+if "timed" in sys.argv:
+    torch.cuda.Event, torch.cuda.is_initialized, torch.cuda.is_current_stream_capturing = (
+        Event,
+        lambda: True,
+        bool,
+    )
+
+
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
@@ -73,6 +91,10 @@ end_act(
     channels_last=channels_last,
 )
 end_act("training", **train(model, 6))
+seen = []
+model.conv.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+model(images), model(images), model(images.zero_())
+end_act("inputs", reused=[each is seen[0] for each in seen[1:]], zero=not seen[2].any())
 if "compiled" in sys.argv:
     graphs = []
     compiled = torch.compile(Model(), backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True)

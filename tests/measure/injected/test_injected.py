@@ -13,6 +13,7 @@ import pytest
 
 from harness.importers.nsys.arguments import from_execution_trace
 from harness.measure import injection
+from harness.measure.injected.protocol import STOPWATCH_VARIABLE
 from harness.model.host import OperatorArgument
 
 PROGRAM = Path(__file__).with_name("observed_program.py")
@@ -21,8 +22,8 @@ CONVOLUTION_LINE = 1 + next(
 )
 
 
-def python(folder, *arguments, **options):
-    environment = {**os.environ, **injection.environment(folder, **options)}
+def python(folder, *arguments, variables=(), **options):
+    environment = {**os.environ, **injection.environment(folder, **options), **dict(variables)}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=True, cwd=folder)
 
@@ -43,8 +44,10 @@ def observed(tmp_path_factory):
 @pytest.fixture(scope="module")
 def switched(tmp_path_factory):
     folder = tmp_path_factory.mktemp("switched")
-    completed = python(folder, PROGRAM, switches=["tf32", "fused-optimizer", "channels-last"])
-    return json.loads(completed.stdout), injection.results(folder)
+    switches = ["tf32", "fused-optimizer", "channels-last"]
+    completed = python(folder, PROGRAM, "timed", switches=switches, variables={STOPWATCH_VARIABLE: "Model"})
+    assert injection.failures(folder) == []
+    return json.loads(completed.stdout), injection.results(folder), injection.stopwatch_times_ns(folder)
 
 
 @pytest.mark.slow
@@ -91,7 +94,7 @@ def test_arguments_reach_the_export_with_types_strides_and_values(observed):
 
 @pytest.mark.slow
 def test_switches_win_over_the_script_and_say_where_they_applied(observed, switched):
-    acts, results = switched
+    acts, results, _ = switched
     assert acts["inference"]["tf32"] and acts["inference"]["channels_last"] and acts["training"]["fused"]
     plain = observed[0]
     assert not (
@@ -107,6 +110,18 @@ def test_switches_win_over_the_script_and_say_where_they_applied(observed, switc
     assert (
         results.losses[-1] == acts["training"]["loss"] == pytest.approx(plain["training"]["loss"], rel=1e-3)
     )
+
+
+@pytest.mark.slow
+def test_images_are_converted_again_only_once_they_have_changed(switched):
+    assert switched[0]["inputs"] == {"ranges": [], "reused": [True, False], "zero": True}
+
+
+@pytest.mark.slow
+def test_the_stopwatch_times_each_call_of_the_model_and_nothing_is_recorded(switched):
+    acts, _, times_ns = switched
+    assert times_ns == [1e6] * (6 + 6 + 3 - 1)
+    assert not any(acts["inference"]["traced"] + acts["training"]["traced"] + acts["training"]["ranges"])
 
 
 def test_a_program_without_torch_keeps_its_own_sitecustomize_and_path(tmp_path, monkeypatch):

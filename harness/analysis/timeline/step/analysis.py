@@ -26,11 +26,14 @@ from harness.model.hardware.architectures import calibration_of
 from harness.model.hardware.gpus import complete_device
 from harness.model.kernel import Kernel
 from harness.model.run import Run
+from harness.model.timing import Timing
 
 LEAST_SPEEDUP = 1.05  # less is within what two runs of a step differ by on another day
 LIBRARY_OPERATOR = re.compile(r"aten::|c10d::|record_param_comms|triton_(poi|red|per|tem|for)_")
 MOST_STEPS_READ = 200  # launch by launch; their medians hardly move after that
 MOST_STEPS_REPLAYED = 15
+# Below this share of the traced time, the step follows the host, which differs between runs and under a profiler.
+BUSY_WHEN_GPU_BOUND = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,10 @@ class StepAnalysis:
     mark: StepMark
     count: int  # of steady steps
     durations_ns: tuple[int, ...]  # as traced, of those that give the step's time
-    duration_ns: int  # their median, less what the profiler added by slowing the host
+    duration_ns: (
+        int  # that of `untraced`, or else their median less what the profiler added to the host's time
+    )
+    untraced: Timing | None  # the steps of another run, with no profiler
     busy_ns: int
     example: slice  # of the launches: a step with the kernels of that in `scope`, undisturbed if any was
     began_ns: int  # when that began
@@ -71,6 +77,10 @@ class StepAnalysis:
         return int(np.median(self.durations_ns))
 
     @property
+    def waits_for_the_host(self) -> bool:
+        return self.busy_ns < BUSY_WHEN_GPU_BOUND * self.traced_ns
+
+    @property
     def busy_fraction(self) -> float | None:
         return self.busy_ns / self.duration_ns if self.duration_ns else None
 
@@ -90,7 +100,7 @@ def analyze_step(run: Run, roofline: Roofline | None = None) -> StepAnalysis | N
     device = complete_device(run.device)
     roofline = roofline or device_roofline(device, run.roofs)
     hardware = StepHardware(roofline, calibration_of(device.compute_capability), device.l2_bytes)
-    step = _analysis(order, steps, hardware, tuple(ranks if awaited else ()))
+    step = _analysis(order, steps, hardware, tuple(ranks if awaited else ()), run.untraced_step)
     return replace(step, awaited_rank=awaited.rank if awaited else None)
 
 
@@ -104,7 +114,11 @@ def _rank(order: LaunchOrder, steps: SteadySteps) -> RankSummary:
 
 
 def _analysis(
-    order: LaunchOrder, steps: SteadySteps, hardware: StepHardware, ranks: tuple[RankSummary, ...]
+    order: LaunchOrder,
+    steps: SteadySteps,
+    hardware: StepHardware,
+    ranks: tuple[RankSummary, ...],
+    untraced: Timing | None,
 ) -> StepAnalysis:
     shown = steps.typical(
         steps.recorded & steps.timed if (steps.recorded & steps.timed).any() else steps.recorded
@@ -123,6 +137,9 @@ def _analysis(
     durations = steps.durations_ns[steps.timed]
     busy = float(np.median(order.busy.between(steps.began_ns, steps.ended_ns)[steps.timed]))
     duration = max(float(np.median(durations)) * timed.duration_ns() / max(timed.duration_ns(1), 1), busy)
+    if untraced:
+        duration, busy = untraced.typical_ns, min(busy, untraced.typical_ns)
+        queue = queue.lasting(duration)
     samples = np.stack([order.durations_ns[steps.part(step)] for step in alike])
     calls, spans = [], None
     if order.trace.host:
@@ -133,7 +150,8 @@ def _analysis(
             TimedCall(call, sum(own_ns[at] for at in call.launches), tuple(names[at] for at in call.launches))
             for call in attributed
         ]
-    scope = StepScope(order, part, steps.mark is not StepMark.NONE, queue, calls, spans, hardware, ranks)
+    repeats = steps.mark is not StepMark.NONE
+    scope = StepScope(order, part, repeats, queue, calls, spans, hardware, ranks, untraced is not None)
     # Where nothing repeats and nothing names operators, the rules for the whole trace say all there is.
     outcomes = _outcomes(scope) if calls or len(steps.firsts) > 1 else []
     findings = _worthwhile(outcomes) or (_with_a_graph(scope) if calls else [])
@@ -144,6 +162,7 @@ def _analysis(
         len(steps.firsts),
         tuple(durations.tolist()),
         round(duration),
+        untraced,
         round(busy),
         steps.part(example),
         int(steps.began_ns[example]),

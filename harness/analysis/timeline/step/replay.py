@@ -4,6 +4,7 @@ A faster kernel gains nothing once the GPU waits for the host, and a faster host
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -30,6 +31,9 @@ MOST_RECORDING_SHARE = 0.7  # of the time between two launches
 LONGEST_LAUNCH_CALL_NS = 30_000
 # Python and autograd take up to some hundred microseconds to reach the next launch. Longer is other work.
 SHORTEST_STALL_NS = 1_000_000
+# Of its traced time, those that the host may take in a run with no profiler.
+HOST_SHARES = [share / 1000 for share in range(100, 2000)]
+FIT_TOLERANCE = 0.005  # of a step's time
 WAITING = re.compile(f"^({WAITING_CALL.pattern})$")
 
 
@@ -92,6 +96,20 @@ class Queue:
         gaps[launches] *= kept
         host = np.where(self.host_ns[launches] < SHORTEST_STALL_NS, kept, 1)
         return replace(self.with_gpu(launches, total_ns).with_host(launches, host), gap_ns=gaps)
+
+    def lasting(self, duration_ns: float) -> "Queue":
+        """With the share of the host's time that is the profiler's chosen so that the step takes this long."""
+        traced = self.host_ns + self.profiler_ns
+
+        def with_share(share: float) -> Queue:
+            return replace(self, host_ns=share * traced, profiler_ns=(1 - share) * traced)
+
+        # No less than the GPU takes by itself: the host then only just keeps up, as far as is known.
+        duration_ns = max(duration_ns, with_share(0).duration_ns() * (1 + FIT_TOLERANCE))
+        if abs(self.duration_ns() / duration_ns - 1) <= FIT_TOLERANCE:
+            return self
+        fitting = bisect_left(HOST_SHARES, duration_ns, key=lambda share: with_share(share).duration_ns())
+        return with_share(HOST_SHARES[min(fitting, len(HOST_SHARES) - 1)])
 
     def without_waits(self, launches: Integers) -> "Queue":
         waits = self.follows_wait.copy()

@@ -26,6 +26,8 @@ WHOLE_STEP = "the whole step"
 
 # The profiler may have cost this share more, or that much less, than is assumed. It also upsets the host's caches.
 PROFILER_DOUBTS = (-0.7, 0.4)
+# Where a run with no profiler timed the step, what remains is that two runs of a host differ by about a tenth.
+MEASURED_DOUBTS = (-0.2, 0.2)
 # The share of a saving that stays in doubt even so: clocks move with the load, and hosts differ.
 SAVING_DOUBT = 0.1
 # `torch.nn`'s layers, by their operators, for a trace without modules.
@@ -59,6 +61,7 @@ class StepScope:
     spans: SpanIndex | None
     hardware: StepHardware
     ranks: Sequence[RankSummary]
+    is_measured: bool = False  # whether the queue was fitted to a run with no profiler
 
     def column(self, name: str) -> NDArray[Any]:
         return self.order.trace.operations[name].iloc[self.order.rows[self.part]].to_numpy()
@@ -131,8 +134,9 @@ class StepScope:
 
         expected = ratio(changed(1))
         worst, best = changed(spread), changed(1 / spread)
-        low = min(expected, *(ratio(worst, doubt) for doubt in PROFILER_DOUBTS))
-        high = max(expected, *(ratio(best, doubt) for doubt in PROFILER_DOUBTS))
+        doubts = MEASURED_DOUBTS if self.is_measured else PROFILER_DOUBTS
+        low = min(expected, *(ratio(worst, doubt) for doubt in doubts))
+        high = max(expected, *(ratio(best, doubt) for doubt in doubts))
         return Speedup(low ** (1 - SAVING_DOUBT), expected, high ** (1 + SAVING_DOUBT))
 
     def replacing(self, groups: Sequence[tuple[Sequence[TimedCall], float]], spread: float) -> Speedup:

@@ -10,6 +10,7 @@ from rich.text import Text
 from harness.analysis import units
 from harness.features.tune.program import Drift, ProgramTuning, SwitchTrial
 from harness.features.tune.switches import Switch
+from harness.model.timing import Clock
 from harness.report import wording
 from harness.report.brief.fitting import Brief, Entry, Section, notes
 from harness.report.brief.runs import about
@@ -18,6 +19,7 @@ from harness.report.terminal import Unwrapped, table, text
 from harness.report.view import Cell, Column, Table, Tone
 
 COLUMNS = (Column("Switch"), Column("Step", True), Column("Speedup", True), Column("Results moved by"))
+CLOCKS = {Clock.EVENTS: "by CUDA events with no profiler", Clock.NSYS: "under nsys"}
 
 
 def terminal_program_tuning(tuning: ProgramTuning) -> RenderableType:
@@ -27,7 +29,15 @@ def terminal_program_tuning(tuning: ProgramTuning) -> RenderableType:
     parts: list[RenderableType] = [
         text(f"{wording.origin(tuning.unchanged.run)} It took {tuning.seconds:,.0f} s.", "dim"),
         *table(Table(COLUMNS, tuple(rows))),
-        *([text(f"The unchanged step took {faster} and {slower} in two runs.", "dim")] * bool(tuning.trials)),
+        *(
+            [
+                text(
+                    f"The unchanged step took {faster} and {slower} in two runs, {CLOCKS[tuning.clock]}.",
+                    "dim",
+                )
+            ]
+            * bool(tuning.trials)
+        ),
         *(text(note, "dim") for note in _notes(tuning)),
         Text(),
         text(_summary(tuning), "bold green" if tuning.winner else ""),
@@ -52,6 +62,7 @@ def program_tuning_json(tuning: ProgramTuning) -> dict[str, Any]:
         "schema": SCHEMA,
         "gpu": tuning.unchanged.run.device.name,
         "seconds": tuning.seconds,
+        "clock": tuning.clock,
         "summary": _summary(tuning),
         "unchanged": {
             "duration_ns": tuning.unchanged_ns[0],
