@@ -35,7 +35,12 @@ def savings(analysis: RunAnalysis) -> list[Saving]:
     ]
     step = analysis.pytorch_step
     if step:
-        groups.append([Saving(one, step, None, step.count * step.duration_ns) for one in step.findings])
+        groups.append(
+            [
+                Saving(one, step, None, step.count * (one.mean_step_ns or step.duration_ns))
+                for one in step.findings
+            ]
+        )
     for span in analysis.ranges:
         if span.whole_trace and step and step.repeats:
             continue

@@ -82,9 +82,11 @@ def finding_view(analysis: RunAnalysis, saving: Saving, links: LineLinks = no_li
 
 
 def _step_finding_view(run: Run, step: StepAnalysis, finding: Finding) -> FindingView:
-    where = next(own.where for own in step.findings if own is finding)
-    view = plain_finding_view(finding, Link(units.shortened(where, wording.NAME_CHARACTERS), "#step"), run)
-    saved = units.duration(step.duration_ns * (1 - 1 / finding.speedup.expected))
+    own = next(own for own in step.findings if own is finding)
+    view = plain_finding_view(
+        finding, Link(units.shortened(own.where, wording.NAME_CHARACTERS), "#step"), run
+    )
+    saved = units.duration((own.mean_step_ns or step.duration_ns) * (1 - 1 / finding.speedup.expected))
     return replace(view, saving=f"saves {saved}{' a step' * step.repeats}")
 
 

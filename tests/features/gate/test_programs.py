@@ -111,6 +111,17 @@ def test_steps_that_scatter_are_pooled_until_they_decide(harness, captures):
     assert result.exit_code == 0 and Path("runs").read_text(encoding="utf-8") == "...."
 
 
+@pytest.mark.slow
+def test_another_process_on_the_gpu_gives_no_verdict_and_no_baseline(harness, baseline, monkeypatch):
+    monkeypatch.setattr("harness.measure.neighbours.Neighbours.seen", lambda *_: True)
+    for module in ("attempts", "baseline"):
+        monkeypatch.setattr(f"harness.features.gate.{module}.PAUSE_SECONDS", 0)
+    (step,) = json.loads(harness("check", "--json", *COMMAND).stdout)["comparisons"]
+    assert step["verdict"] == "inconclusive" and "another process was using the GPU" in json.dumps(step)
+    refused = harness("baseline", *COMMAND)
+    assert refused.exit_code == 3 and "another process" in refused.stderr
+
+
 def test_too_few_steps_give_no_baseline(harness, captures):
     captures("short", LAYERS, steps=6)
     write("train.py", "print('short')")

@@ -150,8 +150,7 @@ def _analysis(
             TimedCall(call, sum(own_ns[at] for at in call.launches), tuple(names[at] for at in call.launches))
             for call in attributed
         ]
-    repeats = steps.mark is not StepMark.NONE
-    scope = StepScope(order, part, repeats, queue, calls, spans, hardware, ranks, untraced is not None)
+    scope = StepScope(order, steps, part, queue, calls, spans, hardware, ranks, untraced is not None)
     # Where nothing repeats and nothing names operators, the rules for the whole trace say all there is.
     outcomes = _outcomes(scope) if calls or len(steps.firsts) > 1 else []
     findings = _worthwhile(outcomes) or (_with_a_graph(scope) if calls else [])

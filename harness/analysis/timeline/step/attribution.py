@@ -21,6 +21,8 @@ from harness.model.trace import ABSENT, Integers
 BACKWARD_NODE = re.compile(r"^autograd::engine::evaluate_function|Backward\d*$|^torch::autograd::")
 LIBRARY_FILE = re.compile(r"(^|/)(torch|triton|torchinductor\w*)/|^<|(^|/)(contextlib|threading|runpy)\.py$")
 MOST_LINES = 3
+# The class that `torch.compile` puts around a model, and what a user would call it.
+COMPILED_CLASS, COMPILED_MODEL = "OptimizedModule", "a compiled model"
 
 
 class Phase(StrEnum):
@@ -44,7 +46,9 @@ class CallSite:
     @property
     def owner(self) -> str | None:
         """The code around it, as its author would name it."""
-        return self.optimizer or (f"{self.modules[-1][0]}.forward" if self.modules else self.function)
+        if self.optimizer or not self.modules:
+            return self.optimizer or self.function
+        return COMPILED_MODEL if self.modules[-1][0] == COMPILED_CLASS else f"{self.modules[-1][0]}.forward"
 
     @property
     def module(self) -> str | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.analysis.timeline.step.attribution import MOST_LINES, Phase, user_lines
+from harness.analysis.timeline.step.attribution import MOST_LINES, Phase, SpanIndex, user_lines
+from harness.analysis.timeline.step.launches import LaunchOrder
 from harness.analysis.timeline.step.scope import StepScope
 from harness.model.host import SpanKind, SpanLabel
 from harness.model.kernel import SourceLine
@@ -23,21 +24,28 @@ TELLING = (SpanKind.ANNOTATION, SpanKind.FUNCTION, SpanKind.OPERATOR)
 class HostWork:
     text: str  # "aten::sort in prepare"; empty where the trace shows nothing
     lines: tuple[SourceLine, ...]
+    is_known: bool  # by more than a range or an operator around several launches, which may be a whole pass
 
 
 def host_work(scope: StepScope, launch: int) -> HostWork:
     """Between this launch of the step and the one before it, or the wait that followed that one."""
-    order, position = scope.order, scope.part.start + launch
+    length_ns = int(scope.queue.host_ns[launch] + scope.queue.profiler_ns[launch])
+    return work_before(scope.order, scope.spans, scope.part.start + launch, length_ns)
+
+
+def work_before(order: LaunchOrder, spans: SpanIndex | None, position: int, length_ns: int) -> HostWork:
     end = int(order.launched_ns[position])
-    start = end - int(scope.queue.host_ns[launch] + scope.queue.profiler_ns[launch])
+    start = end - length_ns
     thread = int(order.column("thread", slice(position, position + 1))[0])
     times: Counter[SpanLabel] = Counter()
-    if spans := scope.spans:
+    previous, enclosing = order.launched_ns[max(position - 1, 0)], set()
+    if spans:
         for label, began, ended, own in zip(
             spans.labels, spans.starts, spans.ends, spans.threads, strict=True
         ):
             if began < end and ended > start and own == thread and label.kind in TELLING:
                 times[label] += min(ended, end) - max(began, start)
+                enclosing |= {label} if began < previous else set()
     calls = order.trace.calls
     calls = calls[(calls["start_ns"] < end) & (calls["end_ns"] > start) & (calls["thread"] == thread)]
     lasting = np.minimum(calls["end_ns"], end) - np.maximum(calls["start_ns"], start)
@@ -55,7 +63,8 @@ def host_work(scope: StepScope, launch: int) -> HostWork:
     owners = [label.name.rpartition("<locals>.")[2] for label in functions if label.kind is SpanKind.FUNCTION]
     names = [*leaves[:1], *owners[:1], *around[:1]]
     lines = dict.fromkeys(line for label in functions for line in user_lines(label))
-    return HostWork(" in ".join(names), tuple(lines)[:MOST_LINES])
+    is_known = any(label.kind is SpanKind.FUNCTION or label not in enclosing for label in long)
+    return HostWork(" in ".join(names), tuple(lines)[:MOST_LINES], is_known)
 
 
 @dataclass(frozen=True)

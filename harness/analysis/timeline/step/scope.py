@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 
 from harness.analysis.findings import Evidence, Finding, Speedup
 from harness.analysis.timeline.activity import LARGE_COPY_BYTES, Flags
-from harness.analysis.timeline.step.attribution import MOST_LINES, Phase, SpanIndex
+from harness.analysis.timeline.step.attribution import COMPILED_MODEL, MOST_LINES, Phase, SpanIndex
 from harness.analysis.timeline.step.launches import LaunchOrder
 from harness.analysis.timeline.step.operators import StepHardware, TimedCall
 from harness.analysis.timeline.step.ranks import RankSummary
+from harness.analysis.timeline.step.repetition import OPTIMIZER_STEP, SteadySteps, StepMark
 from harness.analysis.timeline.step.replay import SHORTEST_STALL_NS, Queue
 from harness.analysis.units import duration, percent
 from harness.model.device import Level, Precision
+from harness.model.host import SpanKind
 from harness.model.kernel import SourceLine
 from harness.model.trace import Direction
 
@@ -49,19 +51,24 @@ class StepFinding(Finding):
     """Its speedup is that of the whole step."""
 
     where: str  # in the program's own terms: "Attention.forward"
+    mean_step_ns: float | None = None  # what the speedup is of, where that is not the typical step
 
 
 @dataclass(frozen=True, eq=False)
 class StepScope:
     order: LaunchOrder
+    steps: SteadySteps
     part: slice  # of the launches: the step whose operators are known
-    repeats: bool
     queue: Queue
     calls: Sequence[TimedCall]
     spans: SpanIndex | None
     hardware: StepHardware
     ranks: Sequence[RankSummary]
     is_measured: bool = False  # whether the queue was fitted to a run with no profiler
+
+    @property
+    def repeats(self) -> bool:
+        return self.steps.mark is not StepMark.NONE
 
     def column(self, name: str) -> NDArray[Any]:
         return self.order.trace.operations[name].iloc[self.order.rows[self.part]].to_numpy()
@@ -87,7 +94,10 @@ class StepScope:
     @cached_property
     def stalls(self) -> Flags:
         """The launches before which the host did long work of its own."""
-        return (self.queue.host_ns >= SHORTEST_STALL_NS) & ~self.in_phase(Phase.BACKWARD, Phase.OPTIMIZER)
+        # An optimizer's own kernels may have no operator, and so no phase.
+        stepping = self.order.during(self.order.spans(SpanKind.ANNOTATION, OPTIMIZER_STEP))[self.part]
+        later_pass = stepping | self.in_phase(Phase.BACKWARD, Phase.OPTIMIZER)
+        return (self.queue.host_ns >= SHORTEST_STALL_NS) & ~later_pass
 
     @cached_property
     def large_transfers(self) -> Flags:
@@ -189,7 +199,8 @@ def place_of(calls: Sequence[TimedCall]) -> str:
     times: Counter[str] = Counter()
     for call in calls:
         times[_place(call)] += call.gpu_ns
-    place = times.most_common(1)[0][0]
+    # A compiled backward pass knows no layers, and its forward pass does.
+    place = max(times, key=lambda place: (place != COMPILED_MODEL, times[place]))
     layers = {call.site.module or call.site.time_ns for call in calls if _place(call) == place}
     if place.startswith("the ") and len(layers) == 1:
         return place.removesuffix("s") + "".join(f" {path}" for path in layers if isinstance(path, str))
@@ -203,8 +214,8 @@ def _place(call: TimedCall) -> str:
     module = site.modules[-1][0] if site.modules else LAYERS.get(site.operator)
     if module in LAYERS.values():
         return f"the {module} layers"
-    if module:
-        return f"{module}.forward"
+    if site.modules and site.owner:
+        return site.owner
     operator = f"torch.{(site.operator or call.call.name).removeprefix('aten::')}"
     return f"{operator} in {site.function}" if site.function else operator
 

@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -32,19 +32,17 @@ class OperatorChange:
 
 def operator_times(step: StepAnalysis) -> tuple[OperatorTime, ...]:
     """Equal layers count together, so that a little more in each of them shows. Shapes may be what changed."""
-    found: dict[tuple[str, str | None, str | None], OperatorTime] = {}
-    for each in step.operators:
-        module = each.module and re.sub(r"(?<![^._])\d+(?![^.])", "*", each.module)
-        own = OperatorTime(
-            each.name, each.phase and str(each.phase), module, 0, 0, next(iter(each.lines), None)
+    return _summed(
+        OperatorTime(
+            each.name,
+            each.phase and str(each.phase),
+            each.module and re.sub(r"(?<![^._])\d+(?![^.])", "*", each.module),
+            each.calls,
+            round(statistics.median(each.samples_ns)),
+            next(iter(each.lines), None),
         )
-        known = found.setdefault(_key(own), own)
-        found[_key(own)] = replace(
-            known,
-            calls=known.calls + each.calls,
-            gpu_ns=known.gpu_ns + round(statistics.median(each.samples_ns)),
-        )
-    return tuple(found.values())
+        for each in step.operators
+    )
 
 
 def operator_changes(
@@ -53,6 +51,9 @@ def operator_changes(
     """The most added time first."""
     if not (base and head):
         return ()
+    # Where only one side knows its modules, every operator would seem to be new.
+    if len({any(each.module for each in side) for side in (base, head)}) > 1:
+        base, head = (_summed(replace(each, module=None) for each in side) for side in (base, head))
     before, changes = {_key(each): each for each in base}, []
     for new in head:
         old = before.get(_key(new))
@@ -65,6 +66,14 @@ def operator_changes(
     least_ns = LEAST_SHARE * sum(max(each.added_ns, 0) for each in changes)
     changes = [each for each in changes if each.added_ns >= least_ns]
     return tuple(sorted(changes, key=lambda each: -each.added_ns))
+
+
+def _summed(operators: Iterable[OperatorTime]) -> tuple[OperatorTime, ...]:
+    found: dict[tuple[str, str | None, str | None], OperatorTime] = {}
+    for each in operators:
+        known = found.get(_key(each), replace(each, calls=0, gpu_ns=0))
+        found[_key(each)] = replace(known, calls=known.calls + each.calls, gpu_ns=known.gpu_ns + each.gpu_ns)
+    return tuple(found.values())
 
 
 def _key(operator: OperatorTime) -> tuple[str, str | None, str | None]:

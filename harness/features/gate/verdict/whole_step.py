@@ -7,7 +7,7 @@ from harness.analysis.statistics import Verdict
 from harness.analysis.timeline.step.analysis import StepAnalysis, analyze_step
 from harness.analysis.timeline.step.repetition import StepMark
 from harness.features.gate.verdict.comparison import Comparison, RunComparison
-from harness.features.gate.verdict.operators import OperatorChange, operator_changes, operator_times
+from harness.features.gate.verdict.operators import operator_changes, operator_times
 from harness.features.gate.verdict.policy import TIME
 from harness.features.gate.verdict.subjects import Subject
 from harness.features.gate.verdict.times import OTHER_CARD
@@ -38,7 +38,8 @@ def with_step(compared: RunComparison) -> RunComparison | None:
     busy = change_past_band(max(before.busy_ns, 1), after.busy_ns, busy_band, time.clock)
     if time.verdict is Verdict.SAME and busy.verdict is Verdict.SLOWER:
         time, said = busy, f"{said}, which the wait for the host hides"
-    grown = _grown(before, after) if time.verdict is Verdict.SLOWER else ()
+    is_slower = time.verdict is Verdict.SLOWER
+    grown = operator_changes(operator_times(before), operator_times(after)) if is_slower else ()
     subjects = Subject(NAME, base, (), None), Subject(NAME, head, (), None)
     step = Comparison(*subjects, time.verdict, said, time, operators=grown)
     own = before.editable_kernels(base.kernels) & after.editable_kernels(head.kernels)
@@ -50,17 +51,3 @@ def with_step(compared: RunComparison) -> RunComparison | None:
 def _may_be_a_layer(step: StepAnalysis) -> bool:
     """Then more of them may be a deeper model, and not a longer capture."""
     return step.mark is StepMark.PERIOD and not any(one.site.modules for one in step.operators)
-
-
-def _grown(before: StepAnalysis, after: StepAnalysis) -> tuple[OperatorChange, ...]:
-    """Where only one trace has stacks, every operator would seem to be new."""
-    steps = [before, after]
-    if len({any(one.module for one in step.operators) for step in steps}) > 1:
-        steps = [
-            replace(
-                step,
-                operators=tuple(replace(one, site=replace(one.site, modules=())) for one in step.operators),
-            )
-            for step in steps
-        ]
-    return operator_changes(operator_times(steps[0]), operator_times(steps[1]))

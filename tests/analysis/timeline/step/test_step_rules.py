@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -171,6 +173,47 @@ def test_a_stall_names_what_the_host_did(tmp_path, loading_us, causes):
     for finding in found:
         assert ("DataLoader" in finding.where, "num_workers" in finding.change) == (True, True)
         assert finding.speedup.expected == pytest.approx(3, rel=0.03)
+
+
+@pytest.mark.parametrize(("stalled", "gains"), [({4, 8, 12}, [1 + 3 * 3 / 12]), ({4}, [])])
+def test_a_stall_in_some_steps_is_held_against_the_mean_step(tmp_path, stalled, gains):
+    numbers = iter(range(13))
+
+    def step(trace):
+        with trace.annotation("enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"):
+            trace.now += 30_000 * (next(numbers) in stalled)
+        trace.call("mm", *LARGE, us=10_000)
+        trace.item()
+
+    found = step_of(stepping(step, 13), tmp_path).findings
+    assert [one.speedup.expected for one in found] == pytest.approx(gains, rel=0.01)
+    for finding in found:
+        assert finding.where == "the host's work in some steps (the DataLoader)"
+        assert finding.mean_step_ns == pytest.approx(17.5e6, rel=0.01)
+
+
+@pytest.mark.parametrize(("shown", "causes"), [(True, ["input-stall"]), (False, [])])
+def test_a_stall_amid_the_model_needs_work_that_the_trace_shows(tmp_path, shown, causes):
+    def step(trace):
+        with trace.span("cpu_op", "forward"):
+            trace.call("mm", *LARGE, us=5000)
+            with trace.operator("sort") if shown else contextlib.nullcontext():
+                trace.now += 20_000
+            trace.call("mm", *LARGE, us=5000)
+
+    assert [one.cause for one in findings(step, tmp_path)] == causes
+
+
+@pytest.mark.parametrize(("layer", "where"), [(True, "the Linear layer"), (False, "a compiled model")])
+def test_a_compiled_model_is_not_named_by_its_wrapper(tmp_path, layer, where):
+    def step(trace):
+        with trace.module("OptimizedModule_0"):
+            trace.call("mm", *LARGE, us=30_000)
+            with trace.module("Linear_0") if layer else contextlib.nullcontext():
+                trace.call("mm", *LARGE, us=25_000)
+
+    (finding,) = findings(step, tmp_path, dtype=FP32)
+    assert finding.where.startswith(where)
 
 
 @pytest.mark.parametrize(
