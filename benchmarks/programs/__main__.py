@@ -5,15 +5,17 @@ Each part prints a row as soon as it has it, so a part that is cut short still t
 
 import argparse
 import json
+import operator
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,33 +32,37 @@ GATED, SLOWDOWN = ("attention", "fixed"), 0.03
 BYTES_SCALED_PER_MS = 1.5e9  # read and written, at an H100's 3 TB/s
 
 
+class CommandError(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Bench:
-    samples: Path
+    steps: Path  # the module that builds them
     folder: Path  # holds what the commands write
     pool: ThreadPoolExecutor
     entry: Sequence[str]  # what Python runs as the harness
 
     def program(self, *words: str) -> list[str]:
-        return [sys.executable, str(PLANTED), str(self.samples / "steps.py"), *words]
+        return [sys.executable, str(PLANTED), str(self.steps), *words]
 
     def output(self, command: Sequence[str], place: str = "") -> str:
         # The program takes turns by itself, so each command gets a lock of its own.
         with tempfile.TemporaryDirectory() as locks:
-            environment = {**os.environ, "HARNESS_LOCKS": locks, "TURN_FILE": str(self.folder / "turn")}
+            environment = {"TURN_FILE": str(self.folder / "turn"), **os.environ, "HARNESS_LOCKS": locks}
             done = subprocess.run(
                 command, cwd=self.folder / place, env=environment, capture_output=True, text=True, check=False
             )
         if not done.stdout:
-            raise SystemExit(done.stderr)
+            raise CommandError(f"{shlex.join(command)} failed:\n{done.stderr}")
         return done.stdout
 
     def cases(self, only: Sequence[str] | None) -> list[dict[str, Any]]:
-        cases = json.loads((self.samples / "steps.json").read_bytes())
+        cases = json.loads(self.steps.with_suffix(".json").read_bytes())
         return [case for case in cases if not only or case["name"] in only]
 
-    def plain_ms(self, *words: str) -> float:
-        return float(self.output(self.program(*words)))
+    def plain_ms(self, *words: str) -> list[float]:
+        return [float(line) for line in self.output(self.program(*words)).split()]
 
     def harness(self, label: str, options: Sequence[str], *words: str) -> Any:
         return self.answer(label, [*options, "--json", "--", *self.program(*words)])
@@ -67,7 +73,13 @@ class Bench:
         return json.loads(text)
 
     def each(self, row: Callable[[Any], str], items: Sequence[Any]) -> None:
-        list(self.pool.map(lambda item: print(row(item), flush=True), items))
+        def show(item: Any) -> None:
+            try:
+                print(row(item), flush=True)
+            except CommandError as error:
+                print(error, flush=True)
+
+        list(self.pool.map(show, items))
 
 
 def steps(bench: Bench, options: argparse.Namespace) -> None:
@@ -75,7 +87,7 @@ def steps(bench: Bench, options: argparse.Namespace) -> None:
         name = case["name"]
         raw = ["--keep-raw", f"raw/{name}"] if options.keep else []
         step = bench.harness(f"run-{name}", ["run", "--no-counters", *raw], name)["step"]
-        plain_ms, first = bench.plain_ms(name), next(iter(step["findings"]), None)
+        (plain_ms,), first = bench.plain_ms(name), next(iter(step["findings"]), None)
         found = (
             f"{first['cause']} in {first['where']}, {first['speedup']['expected']:.2f}x"
             if first
@@ -100,6 +112,37 @@ def twins(bench: Bench, options: argparse.Namespace) -> None:
     bench.each(row, [case for case in bench.cases(options.only) if "speedup" in case])
 
 
+def models(bench: Bench, options: argparse.Namespace) -> None:
+    from benchmarks.programs import public_models
+
+    bench, scores = replace(bench, steps=Path(public_models.__file__)), []
+
+    def row(name: str) -> str:
+        raw = ["--keep-raw", f"raw/{name}"] if options.keep else []
+        step = bench.harness(f"model-{name}", ["run", "--no-counters", *raw], name)["step"]
+        (before, after), case = bench.plain_ms(name, "both"), public_models.CASES[name]
+        causes = [each["cause"] for each in step["findings"]]
+        text = f"{name}: {step['duration_ns'] / 1e6:.2f} ms, {before:.2f} unprofiled; gains {before / after:.2f}x"
+        if case.cause not in causes:
+            return f"{text}; MISSED {case.cause}, found {causes}"
+        found = step["findings"][causes.index(case.cause)]
+        low, expected, high = (found["speedup"][key] for key in ("low", "expected", "high"))
+        factor = max(expected * after / before, before / after / expected)
+        scores.append(
+            (causes[0] == case.cause, case.where in found["where"], low <= before / after <= high, factor)
+        )
+        return (
+            f"{text}; expected {expected:.2f}x ({low:.2f} to {high:.2f}) in {found['where']}; found {causes}"
+        )
+
+    bench.each(row, names := options.only or list(public_models.CASES))
+    first, placed, inside, factors = zip(*scores, strict=True)
+    print(
+        f"of {len(names)}: cause first {sum(first)}, place right {sum(placed)}, inside {sum(inside)}, "
+        f"median factor {statistics.median(factors):.2f}"
+    )
+
+
 def tune(bench: Bench, options: argparse.Namespace) -> None:
     def row(name: str) -> str:
         chosen = ["--switch", TWINS[name]] if options.twins_switch else []
@@ -107,7 +150,7 @@ def tune(bench: Bench, options: argparse.Namespace) -> None:
             "speedup": 1,
             "switches": [],
         }
-        twin = plain[name, ""].result() / plain[name, "fixed"].result()
+        twin = operator.truediv(*plain[name].result())
         return (
             f"{name}: {winner['speedup']:.2f}x by {' + '.join(winner['switches']) or 'nothing'}; the twin gains "
             f"{twin:.2f}x unprofiled, so {(winner['speedup'] - 1) / (twin - 1):.0%} of its gain"
@@ -115,11 +158,7 @@ def tune(bench: Bench, options: argparse.Namespace) -> None:
 
     names = [name for name in TWINS if name in (options.only or TWINS)]
     with ThreadPoolExecutor(options.side_by_side) as others:
-        plain = {
-            (name, form): others.submit(bench.plain_ms, name, form)
-            for name in names
-            for form in ("", "fixed")
-        }
+        plain = {name: others.submit(bench.plain_ms, name, "both") for name in names}
         if options.side_by_side == 1:
             others.shutdown()
         bench.each(row, names)
@@ -127,14 +166,15 @@ def tune(bench: Bench, options: argparse.Namespace) -> None:
 
 def gate(bench: Bench, options: argparse.Namespace) -> None:
     verdicts: Counter[tuple[str, str]] = Counter()
+    gated = (options.only[0], "fixed") if options.only else GATED
 
     def row(number: int) -> str:
         label, added = ("slowed", [added_bytes(step_ms)]) if number < options.slowed else ("unchanged", [])
-        (check,) = bench.harness(f"check-{number}", ["check"], *GATED, *added)["comparisons"]
+        (check,) = bench.harness(f"check-{number}", ["check"], *gated, *added)["comparisons"]
         verdicts[label, check["verdict"]] += 1
         return f"{label}: {verdict_of(check)}"
 
-    (baseline,) = bench.harness("baseline", ["baseline"], *GATED)["baselines"]
+    (baseline,) = bench.harness("baseline", ["baseline"], *gated)["baselines"]
     (variant,) = json.loads((bench.folder / baseline["path"]).read_bytes())["run"]["variants"]
     step_ms = variant["timing"]["median_ns"] / 1e6
     print(f"baseline: {step_ms:.2f} ms", flush=True)
@@ -162,11 +202,11 @@ def added_bytes(step_ms: float) -> str:
 
 def verdict_of(check: dict[str, Any]) -> str:
     change = f"{check['ratio'] - 1:+.2%}" if check["ratio"] else ""
-    return f"{check['verdict']} {change} {check['explanation'] or ''}"
+    return f"{check['verdict']} {change} {check['explanation'] or check['reason'] or ''}"
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (steps, twins, tune, gate, against)}
+    parts = {part.__name__: part for part in (steps, twins, models, tune, gate, against)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--only", action="append", metavar="STEP")
@@ -188,7 +228,7 @@ def main() -> None:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         entry = [str(BESIDE_OTHERS)] if options.side_by_side > 1 else ["-m", "harness"]
-        bench = Bench(Path(os.environ["HARNESS_SAMPLES"], "steps").resolve(), folder, pool, entry)
+        bench = Bench(Path(os.environ["HARNESS_SAMPLES"], "steps", "steps.py").resolve(), folder, pool, entry)
         for name in options.parts:
             parts[name](bench, options)
 

@@ -5,5 +5,5 @@ from unittest import mock
 from harness.cli.main import main
 
 if __name__ == "__main__":
-    with mock.patch("harness.measure.neighbours.Neighbours.seen", return_value=None):
+    with mock.patch("harness.features.program.sharing.Sharing.seen", return_value=None):
         main(prog_name="harness")

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from harness.analysis.timeline.step.analysis import StepAnalysis, analyze_step
 from harness.errors import HarnessError, InputError, MachineError
+from harness.features.program.sharing import Sharing
 from harness.importers.ncu.run import combined, same_model
 from harness.importers.nsys.sqlite import read_nsys_sqlite
 from harness.measure import injection
 from harness.measure.backends.nsys import TRACE_FILE
 from harness.measure.machine import Machine
-from harness.measure.neighbours import Neighbours
 from harness.measure.program import Program, trace_program
 from harness.model.conditions import Conditions
 from harness.model.host import SpanKind
@@ -93,8 +93,8 @@ def traced(
     nsys, export = machine.nsys(), folder / TRACE_FILE
     versions = {"harness": VERSION, "driver": machine.gpu.driver, "nsys": nsys.version()}
     created_at = datetime.now(UTC).isoformat(timespec="seconds")
-    neighbours = Neighbours(machine)
-    completed = trace_program(nsys, program, folder, echo, timeout_seconds, neighbours.watch)
+    sharing = Sharing(machine)
+    completed = trace_program(nsys, program, folder, echo, timeout_seconds, sharing.watch)
     failure = failure_of(completed, timeout_seconds)
     if not export.is_file():
         raise failure if failure and completed.timed_out else tool_failure("nsys", completed.output)
@@ -113,7 +113,7 @@ def traced(
     ]
     if program.attribute and _lacks_operators(run):
         notes.append(NO_OPERATORS)
-    shared = neighbours.seen(run.trace.operations["process"].nunique() if run.trace else 1)
+    shared = sharing.seen(_processes(run))
     conditions = None if shared is None else Conditions(shared_gpu=shared)
     provenance = Provenance(
         created_at, versions, conditions=conditions, command=_public_command(program.arguments)
@@ -125,6 +125,12 @@ def program_name(arguments: Sequence[str]) -> str:
     """That of its script, or else of the program itself."""
     words = [word for word in _public_command(arguments) if word != "..."]
     return re.sub(r"[^\w-]", "_", Path(words[-1]).stem)[:NAME_CHARACTERS]
+
+
+def _processes(run: Run) -> int:
+    """One that only asks for the free memory has a context too."""
+    tables = (run.trace.operations, run.trace.calls) if run.trace else ()
+    return len({process for table in tables for process in table["process"].unique()}) or 1
 
 
 def _lacks_operators(run: Run) -> bool:

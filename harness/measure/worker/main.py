@@ -86,7 +86,8 @@ def answer(job: Job, channel: Channel, do: Callable[[Job, Gpu, Channel], None]) 
 def work(job: Job, gpu: Gpu, channel: Channel, monitor: Monitor) -> None:
     if job.task is Task.PROBE:
         count_shown = check(driver.cuDeviceGetCount())
-        channel.send(Probed(gpu.device, monitor.driver_version() or "unknown", gpu.identity, count_shown))
+        version = monitor.driver_version() or "unknown"
+        channel.send(Probed(gpu.device, version, gpu.identity, count_shown, monitor.users.address))
     elif job.task is Task.TORCH:
         load_torch(job.ordinal)
     elif job.task is Task.SMOKE:

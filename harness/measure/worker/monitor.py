@@ -1,12 +1,11 @@
 """Clocks, throttling and other users of the GPU, read through NVML. Nothing is ever set."""
 
 import uuid
-from collections.abc import Callable
-from typing import Any
 
 import pynvml
 
 from harness.measure.worker.gpu import Gpu
+from harness.measure.worker.users import SLICE_PREFIX, Users, ask
 from harness.model.conditions import Conditions
 
 # NVML's bits. Idling and clocks that an administrator chose are not throttling.
@@ -24,19 +23,18 @@ class Monitor:
 
     def __init__(self, gpu: Gpu, own_processes: int = 1) -> None:
         self._own_processes = own_processes
-        _ask(pynvml.nvmlInit)
-        # Not by number: NVML's ignore CUDA_VISIBLE_DEVICES and CUDA's order.
-        self._handle = self._users = _ask(pynvml.nvmlDeviceGetHandleByPciBusId, gpu.bus_id)
+        self.users = Users(gpu.bus_id)
+        self._handle = self.users.handle
         if " MIG " in (gpu.device.name or ""):
             # A slice has its card's clocks, but the processes of other slices do not share it.
-            self._users = _ask(pynvml.nvmlDeviceGetHandleByUUID, f"MIG-{uuid.UUID(bytes=gpu.uuid)}")
+            self.users = Users(f"{SLICE_PREFIX}{uuid.UUID(bytes=gpu.uuid)}")
         self._sm_clocks: list[float] = []
         self._memory_clocks: list[float] = []
         self._throttled: int | None = None
         self._shared: bool | None = None
 
     def driver_version(self) -> str | None:
-        version: str | None = _ask(pynvml.nvmlSystemGetDriverVersion)
+        version: str | None = ask(pynvml.nvmlSystemGetDriverVersion)
         return version
 
     def read(self) -> float | None:
@@ -44,21 +42,18 @@ class Monitor:
         if self._handle is None:
             return None
         sm, memory = (
-            _ask(pynvml.nvmlDeviceGetClockInfo, self._handle, clock)
+            ask(pynvml.nvmlDeviceGetClockInfo, self._handle, clock)
             for clock in (pynvml.NVML_CLOCK_SM, pynvml.NVML_CLOCK_MEM)
         )
         self._sm_clocks += [sm * 1e6] if sm else []
         self._memory_clocks += [memory * 1e6] if memory else []
-        if (reasons := _ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, self._handle)) is not None:
+        if (reasons := ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, self._handle)) is not None:
             self._throttled = (self._throttled or 0) | reasons
         return sm * 1e6 if sm else None
 
     def look_for_others(self) -> None:
-        # Counted rather than matched by id, since a container sees other ids than the driver does.
-        if self._users is not None and (
-            found := _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, self._users)
-        ):
-            self._shared = self._shared or len(found) > self._own_processes
+        if found := self.users.count():
+            self._shared = self._shared or found > self._own_processes
 
     def conditions(self) -> Conditions:
         mask = self._throttled
@@ -66,10 +61,3 @@ class Monitor:
             None if mask is None else tuple(name for bit, name in THROTTLE_REASONS.items() if mask & bit)
         )
         return Conditions(tuple(self._sm_clocks), tuple(self._memory_clocks), reasons, self._shared)
-
-
-def _ask(function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except pynvml.NVMLError:
-        return None

@@ -117,6 +117,7 @@ class Probed:
     driver: str
     identity: str  # a digest that tells this GPU from another of its model
     count: int = 1  # of the GPUs that CUDA shows
+    address: str = ""  # by which NVML finds it
 
 
 @dataclass(frozen=True)

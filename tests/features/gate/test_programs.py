@@ -113,7 +113,7 @@ def test_steps_that_scatter_are_pooled_until_they_decide(harness, captures):
 
 @pytest.mark.slow
 def test_another_process_on_the_gpu_gives_no_verdict_and_no_baseline(harness, baseline, monkeypatch):
-    monkeypatch.setattr("harness.measure.neighbours.Neighbours.seen", lambda *_: True)
+    monkeypatch.setattr("harness.features.program.sharing.Sharing.seen", lambda *_: True)
     for module in ("attempts", "baseline"):
         monkeypatch.setattr(f"harness.features.gate.{module}.PAUSE_SECONDS", 0)
     (step,) = json.loads(harness("check", "--json", *COMMAND).stdout)["comparisons"]
