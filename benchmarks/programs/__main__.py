@@ -85,8 +85,7 @@ class Bench:
 def steps(bench: Bench, options: argparse.Namespace) -> None:
     def row(case: dict[str, Any]) -> str:
         name = case["name"]
-        raw = ["--keep-raw", f"raw/{name}"] if options.keep else []
-        step = bench.harness(f"run-{name}", ["run", "--no-counters", *raw], name)["step"]
+        step = bench.harness(f"run-{name}", ["run", "--no-counters"], name)["step"]
         (plain_ms,), first = bench.plain_ms(name), next(iter(step["findings"]), None)
         found = (
             f"{first['cause']} in {first['where']}, {first['speedup']['expected']:.2f}x"
@@ -118,8 +117,7 @@ def models(bench: Bench, options: argparse.Namespace) -> None:
     bench, scores = replace(bench, steps=Path(public_models.__file__)), []
 
     def row(name: str) -> str:
-        raw = ["--keep-raw", f"raw/{name}"] if options.keep else []
-        step = bench.harness(f"model-{name}", ["run", "--no-counters", *raw], name)["step"]
+        step = bench.harness(f"model-{name}", ["run", "--no-counters"], name)["step"]
         (before, after), case = bench.plain_ms(name, "both"), public_models.CASES[name]
         causes = [each["cause"] for each in step["findings"]]
         text = f"{name}: {step['duration_ns'] / 1e6:.2f} ms, {before:.2f} unprofiled; gains {before / after:.2f}x"
@@ -218,9 +216,7 @@ def main() -> None:
     parser.add_argument(
         "--side-by-side", type=int, default=1, metavar="N", help="commands that take turns on the GPU"
     )
-    parser.add_argument(
-        "--keep", type=Path, metavar="FOLDER", help="for runs, captures and each command's JSON"
-    )
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for runs and each command's JSON")
     options = parser.parse_args()
     if not os.environ.get("HARNESS_SAMPLES"):
         raise SystemExit("Set HARNESS_SAMPLES to the folder that holds steps/.")

@@ -24,10 +24,14 @@ SETTLING_SECONDS = 0.03  # for the driver to finish with the memory that was fre
 
 
 def wait_for(turn: IO[bytes], mode: int) -> None:
-    """In a queue, since `flock` alone lets a stream of sharers keep out one that waits to be alone."""
-    fcntl.flock(turn, fcntl.LOCK_UN)
-    with Path(f"{turn.name}.queue").open("wb") as queue:
-        fcntl.flock(queue, fcntl.LOCK_EX)
+    """Those who wait to be alone go first, so the programs that are starting gather and share one turn."""
+    with Path(f"{turn.name}.wanted").open("wb") as wanted:
+        if mode == fcntl.LOCK_EX:
+            fcntl.flock(wanted, fcntl.LOCK_SH)
+        else:
+            fcntl.flock(turn, fcntl.LOCK_UN)
+            fcntl.flock(wanted, fcntl.LOCK_EX)
+            fcntl.flock(wanted, fcntl.LOCK_UN)
         fcntl.flock(turn, mode)
 
 
