@@ -242,6 +242,18 @@ def test_only_collectives_that_nothing_hides_are_blamed(tmp_path, stream, causes
     assert [one.cause for one in findings(step, tmp_path)] == causes
 
 
+@pytest.mark.parametrize(("kernel", "blamed"), [("ncclDevKernel_AllReduce", False), ("long_kernel", True)])
+def test_launches_behind_a_collective_are_not_blamed_for_a_later_pause(tmp_path, kernel, blamed):
+    def step(trace):
+        trace.launch(kernel, 1500)
+        for _ in range(100):
+            trace.call("add", (8,), (8,), us=1)
+        trace.now += 3000
+        trace.call("add", (8,), (8,), us=1)
+
+    assert ("launch-overhead" in [one.cause for one in findings(step, tmp_path)]) is blamed
+
+
 def test_rules_say_what_they_lacked(tmp_path):
     step = step_of(stepping(lambda trace: trace.call("mm", us=700)), tmp_path)
     assert {one.cause: one.missing for one in step.not_evaluated}["unfused-attention"] == (

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.analysis.findings import Evidence, NotEvaluated
+from harness.analysis.findings import Evidence, NotEvaluated, Speedup
+from harness.analysis.timeline.step.ranks import is_collective
 from harness.analysis.timeline.step.replay import SHORTEST_STALL_NS, Queue
-from harness.analysis.timeline.step.scope import WHOLE_STEP, StepFinding, StepScope
+from harness.analysis.timeline.step.scope import SAVING_DOUBT, WHOLE_STEP, StepFinding, StepScope
 from harness.analysis.units import duration
 
 CAUSE = "launch-overhead"
@@ -38,6 +39,11 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
         faster = queue.with_host(launches, min(GRAPH_LAUNCH_NS / host, 1)).with_gpu(launches, gpu + doubt)
         return replace(faster, gap_ns=gaps)
 
+    gain = scope.gain(graphed, SPREAD)
+    if is_collective(scope.order, scope.part).any():
+        # A host that gets ahead may only wait longer for a collective, which a trace shows as its own work.
+        sure = 1 / (1 - float(queue.idle_ns()[launches].sum()) / scope.duration_ns)
+        gain = Speedup(min(gain.low, sure ** (1 - SAVING_DOUBT)), min(gain.expected, sure), gain.high)
     text = (
         f"The host takes about {duration(host / len(launches))} for each of {len(launches):,} launches, "
         f"and the GPU {duration(gpu / len(launches))} on average."
@@ -47,7 +53,7 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
         CAUSE,
         "The GPU waits for the host to launch short kernels",
         (Evidence(text, float(host), float(gpu), None),),
-        scope.gain(graphed, SPREAD),
+        gain,
         'Replay the step as a CUDA graph, with `torch.compile(model, mode="reduce-overhead")`, `torch.cuda.graph` '
         f"or `cudaStreamBeginCapture`, or give each launch more work with a larger batch.{waits}",
         where=WHOLE_STEP,
