@@ -16,6 +16,11 @@ from .protocol import OPERATORS_SUFFIX
 
 profiler: Any = torch.autograd.profiler
 observers: Any = torch._C._profiler
+OWN_PROFILER = "The program's own torch.profiler was on. Turn it off, or analyze its trace."
+
+
+def is_profiling() -> bool:
+    return bool(torch._C._autograd._profiler_type() == observers.ActiveProfilerType.KINETO)
 
 
 class ArgumentObserver:
@@ -66,12 +71,8 @@ class OperatorRanges:
         self.stop()
         # A thread has one profiler, and the program's own comes first.
         if torch._C._autograd._profiler_enabled() or profiler._is_profiler_enabled:
-            if torch._C._autograd._profiler_type() == observers.ActiveProfilerType.KINETO:
-                report(
-                    RuntimeError(
-                        "The program's own torch.profiler was on. Turn it off, or analyze its trace."
-                    )
-                )
+            if is_profiling():
+                report(RuntimeError(OWN_PROFILER))
             return
         options = (shapes, False, False, False, False)  # no memory, stacks, FLOPs or modules
         state = observers.ProfilerState.NVTX

@@ -54,6 +54,7 @@ class Schedule:
         self._compiled = CompiledCode()
         self._recordings = 0  # in all threads
         self._has_optimizer = False
+        self._is_due = False  # a step's recording, which waits while the program's own profiler is on
         self._tracer = self._trace  # a bound method is a new object each time
 
     def install(self) -> None:
@@ -92,7 +93,9 @@ class Schedule:
         self._thread.loops = None
         self._stop(inside_a_range=self._thread.recording is not None)
         ranges.end(ranges.start("step"))
-        if steps == WARM_UP_STEPS or steps in LATER_STEPS:
+        self._is_due |= steps == WARM_UP_STEPS or steps in LATER_STEPS
+        if self._is_due and not operators.is_profiling():
+            self._is_due = False
             self._start(STEP)
 
     def _begin_capture(self, *_: Any) -> None:
@@ -111,6 +114,7 @@ class Schedule:
 
     def _yield_profiler(self, *_: Any) -> None:
         if self._thread.operators.started:
+            self._is_due |= self._thread.reason == STEP
             self._stop()
 
     def _start(self, reason: Iteration | str) -> None:
@@ -253,6 +257,8 @@ class Schedule:
     def _finish(self) -> None:
         self._thread.loops = None
         self._stop(inside_a_range=True)
+        if self._is_due:
+            report(RuntimeError(operators.OWN_PROFILER))
 
     def _forked(self) -> None:
         self._arguments.forget()

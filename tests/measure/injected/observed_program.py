@@ -20,7 +20,10 @@ def start_range(text):
 
 
 torch.cuda.nvtx.range_start, torch.cuda.nvtx.range_end = start_range, lambda handle: None
-torch.autograd.profiler._enable_profiler = torch.autograd.profiler._disable_profiler = lambda *_: None
+profiler = torch.autograd.profiler
+enable, disable = profiler._enable_profiler, profiler._disable_profiler
+profiler._enable_profiler = lambda config, kinds: kinds and enable(config, kinds)
+profiler._disable_profiler = lambda: torch.autograd._profiler_enabled() and disable()
 
 
 class Event:
@@ -54,7 +57,7 @@ class Model(nn.Module):
         return x
 
 
-def train(model, steps):
+def train(model, steps, after_step=bool):
     optimizer, traced = torch.optim.AdamW(model.parameters()), []
     for _ in range(steps):
         optimizer.zero_grad()
@@ -62,6 +65,7 @@ def train(model, steps):
         traced.append(sys.gettrace() is not None)
         loss.backward()
         optimizer.step()
+        after_step()
     return {"traced": traced, "loss": loss.item(), "fused": optimizer.defaults["fused"]}
 
 
@@ -96,6 +100,11 @@ model.conv.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
 model(images), model(images), model(images.zero_())
 end_act("inputs", reused=[each is seen[0] for each in seen[1:]], zero=not seen[2].any())
 if "compiled" in sys.argv:
+    with torch.profiler.profile(
+        schedule=torch.profiler.schedule(wait=2, warmup=1, active=2, repeat=1)
+    ) as own:
+        facts = train(model, 8, own.step)
+    end_act("profiled", **facts, events=len(own.events()))
     graphs = []
     compiled = torch.compile(Model(), backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True)
     end_act("compiled", **train(compiled, 5), graphs=len(graphs))

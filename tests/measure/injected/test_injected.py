@@ -37,7 +37,8 @@ def observed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("observed")
     completed = python(folder, PROGRAM, "compiled")
     assert injection.failures(folder) == []
-    assert injection.OBSERVER_MESSAGE.sub("", completed.stderr) == ""
+    errors = injection.OBSERVER_MESSAGE.sub("", completed.stderr).splitlines()
+    assert [line for line in errors if not line.endswith(("profiler_start", "profiler_stop"))] == []
     return json.loads(completed.stdout), folder
 
 
@@ -70,6 +71,12 @@ def test_every_step_of_an_optimizer_is_marked_and_one_is_recorded(observed):
     act = observed[0]["training"]
     assert act["traced"] == [False, False, True, False, False, False]
     assert (len(of_kind(act, "step")), len(of_kind(act, "recording"))) == (6, 1)
+
+
+@pytest.mark.slow
+def test_a_step_is_recorded_once_the_programs_own_profiler_has_ended(observed):
+    act = observed[0]["profiled"]
+    assert act["traced"] == [False] * 6 + [True, False] and act["events"] > 100
 
 
 @pytest.mark.slow
