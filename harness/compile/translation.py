@@ -35,8 +35,9 @@ def translate(unit: TranslationUnit) -> Translation:
         note = f"{unit.path.name} was compiled by {compiler.name}, since {' and '.join(refusals)} refused it."
         return replace(translation, notes=(note, *translation.notes))
     # A later compiler takes more, so what it refuses is nearer the cause. Where they agree, one is enough.
-    distinct = {error.line: error for error in reversed(refusals.values()) if str(error)}
-    raise CompileError("\n\n".join(map(str, distinct.values())))
+    last, *earlier = (error for error in reversed(refusals.values()) if str(error))
+    distinct = [last, *(error for error in earlier if error.lines and error.lines[0] not in last.lines)]
+    raise CompileError("\n\n".join(map(str, distinct)), last.lines)
 
 
 def run_versions(made_by: Iterable[Mapping[str, str]]) -> dict[str, str]:

@@ -136,3 +136,18 @@ def test_an_error_that_both_find_is_shown_once_and_not_compiled_again(with_nvcc,
         with pytest.raises(InputError, match='"oops" is undefined') as raised:
             compile_unit(unit)
     assert str(raised.value).count("does not compile") == sum("--cubin" in each for each in commands) == 1
+
+
+def test_the_first_line_names_the_macros_that_a_build_must_give(written):
+    unit = written("__global__ void k(int* x) { x[_N_] = ROWS * _N_; }")
+    assert "If your build does, give -D _N_=VALUE -D ROWS=VALUE," in first_line(unit)
+    assert "-D" not in first_line(written("int ROWS;\n__global__ void k(int* x) { *x = ROWS; }"))
+
+
+def test_an_error_is_shown_once_where_nvcc_also_finds_it_in_host_code(with_nvcc, written):
+    text = (
+        "#include <vector>\nint f() { return N; }\ntemplate <class T> __global__ void k(T* x) { *x = N; }\n"
+    )
+    with pytest.raises(InputError, match=r"\A.*give -D N=VALUE") as raised:
+        survey(written(text + "void run(float* x) { k<<<1, 1>>>(x); }"))
+    assert str(raised.value).count("does not compile") == 1

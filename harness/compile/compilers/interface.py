@@ -1,6 +1,6 @@
 """What a compiler answers: the cubin, log and signatures of this source. `translation.py` lists them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
@@ -49,9 +49,9 @@ class Translation:
 class CompileError(InputError):
     """This compiler refuses the source, and the next one may take it."""
 
-    def __init__(self, message: str, line: int | None = None) -> None:
+    def __init__(self, message: str, lines: Sequence[int] = ()) -> None:
         super().__init__(message)
-        self.line = line  # of the first error
+        self.lines = lines  # of its errors
 
 
 class MissingCompilerError(MachineError):

@@ -106,5 +106,5 @@ def _refusal(unit: TranslationUnit, log: str, view: DeviceView | None) -> InputE
     if view is None and all("static assertion failed" in error.message for error in errors):
         return InputError(str(refusal))
     if view and errors and nvcc.find() is None:
-        return CompileError(f"{refusal}\n\n{WITH_NVCC}", refusal.line)
+        return CompileError(f"{refusal}\n\n{WITH_NVCC}", refusal.lines)
     return refusal if errors else InputError(str(refusal))

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.compile.compilers.diagnostics import errors_in, readable
+from harness.compile.compilers.diagnostics import Diagnostic, errors_in, readable
 from harness.compile.compilers.interface import CompileError, TranslationUnit
 from harness.compile.host.kernels import declared_kernels
 from harness.errors import InputError
@@ -24,13 +24,15 @@ PACKAGES = {
     r"cufft\w*\.h": "nvidia-cufft",
     r"nvtx3/.*": "nvidia-nvtx",
 }
+UNDEFINED_MACRO = re.compile(r'identifier "(_*[A-Z][A-Z0-9_]*)" is undefined')
 FOLDERS_UP = 4  # from a sample's folder to its repository's root
 
 
 def source_error(unit: TranslationUnit, compiler: str, log: str, advice: Sequence[str]) -> CompileError:
     errors = errors_in(log)
     missing = [found[1] or found[2] for error in errors if (found := MISSING_HEADER.match(error.message))]
-    remedies = [*_for_target(log), *(_for_header(unit, name) for name in missing[:1]), *advice]
+    remedies = [*_for_target(log), *(_for_header(unit, name) for name in missing[:1])]
+    remedies += [*_for_macros(unit, errors), *advice]
     heading = f"{unit.path.name} does not compile for {unit.architecture} ({compiler})"
     parts = (
         [f"{heading}. " + "\n".join(remedies), readable(log)]
@@ -40,7 +42,7 @@ def source_error(unit: TranslationUnit, compiler: str, log: str, advice: Sequenc
     if missing:
         folders = (unit.path.parent, *unit.folders, *include_folders())
         parts.append("\n  ".join(["Include paths, in order:", *map(str, folders)]))
-    return CompileError("\n\n".join(parts), errors[0].line if errors else None)
+    return CompileError("\n\n".join(parts), [error.line for error in errors])
 
 
 def name_error(unit: TranslationUnit, names: Sequence[str], reason: str) -> InputError:
@@ -64,6 +66,21 @@ def _for_target(log: str) -> Iterator[str]:
             yield f'It uses {feature}, which needs {needed}: give --arch {needed}, or Launch(requires="{needed}").'
         else:
             yield f"It uses {feature}, which another architecture has: name that with --arch, or Launch(requires=)."
+
+
+def _for_macros(unit: TranslationUnit, errors: Sequence[Diagnostic]) -> Iterator[str]:
+    """Many builds give sizes on the command line."""
+    program, found = unit.program(), [UNDEFINED_MACRO.match(error.message) for error in errors]
+    declared = {item.name for item in program.declarations()} | program.macros.keys()
+    if (
+        found
+        and found[0]
+        and (names := dict.fromkeys(each[1] for each in found if each and each[1] not in declared))
+    ):
+        yield (
+            f"Nothing defines {', '.join(names)}. If your build does, give "
+            f"{' '.join(f'-D {name}=VALUE' for name in names)}, or Launch(defines={{...}}) in a workload."
+        )
 
 
 def _for_header(unit: TranslationUnit, name: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 from harness.compile.compilers.interface import Translation, TranslationUnit
 from harness.compile.unit import Module, module_of
@@ -59,6 +60,10 @@ def compiling_launches(
         # Reading `active` would look for a GPU.
         stack.callback(driver.set_active, driver._active)
         driver.set_active(absent)
+        # Files choose their autotuners' configurations by it.
+        stack.enter_context(
+            mock.patch.object(_imported("torch").cuda, "get_device_capability", lambda *_: capability)
+        )
         for scope in (knobs.nvidia.scope(), knobs.compilation.scope(), launching_through(launch, settings)):
             stack.enter_context(scope)
         # Triton prints ptxas's log only when asked, and has none for a kernel from its cache.

@@ -58,14 +58,22 @@ def inspect_file(
     settings = {name: value for name, value in given.items() if defines[name] not in DTYPES}
     with compiling_launches(gpu.capability, path.parent, settings) as launches:
         for kernel in kernels:
-            failure = "cannot be loaded."
+            values: dict[str, Any] = {}
             try:
                 with user_code(path, OwnModules(path.parent)):
                     function = getattr(file, kernel.name)
-                    failure = "does not compile with what was assumed. Set it with -D."
-                    notes.append(_launched(function, kernel, given, launches))
+                    values = _values(function, kernel, given)
+                    _launch(function, kernel, values)
+                notes.append(
+                    f"{kernel.name} is compiled for {_listed(values | dict(launches[-1].settings))}."
+                )
             except InputError as error:
-                failures.append(f"{kernel.name} {failure} {error}")
+                failures.append(
+                    f"{kernel.name} does not compile: {_first_cause(error)}\n"
+                    f"It was given {_listed(values)}, which -D changes.\n{error}"
+                    if values
+                    else f"{kernel.name} cannot be loaded. {error}"
+                )
     if not launches:
         raise InputError("\n\n".join(failures))
     notes.append(
@@ -115,14 +123,17 @@ def _with(run: Run, launches: Sequence[tuple[str | None, TritonLaunch]], notes: 
     )
 
 
-def _launched(
-    function: Any, kernel: TritonKernel, given: Mapping[str, Any], launches: list[TritonLaunch]
-) -> str:
-    """Gives a note of the values that it was compiled for."""
+def _values(function: Any, kernel: TritonKernel, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each from -D, else from the file's own launch, else assumed."""
     decided = set(_decided(function))
-    values = {
-        name: given.get(name, _assumed(kernel, name)) for name in kernel.parameters if name not in decided
+    values = {name: _assumed(kernel, name) for name in kernel.parameters if name not in decided}
+    values |= {
+        name: value for name, value in kernel.launched.items() if name in {*kernel.constants, *OPTIONS}
     }
+    return {name: given.get(name, value) for name, value in values.items()}
+
+
+def _launch(function: Any, kernel: TritonKernel, values: Mapping[str, Any]) -> None:
     types = {name: value for name, value in values.items() if isinstance(value, str) and value in DTYPES}
     tensors = {
         name: triton_type(DTYPES[dtype].torch_name)
@@ -130,8 +141,14 @@ def _launched(
         else absent_tensor(DTYPES[dtype].torch_name, (ASSUMED_NUMBER,), (1,))
         for name, dtype in types.items()
     }
-    function.run(grid=None, warmup=True, **values | tensors)
-    return f"{kernel.name} is compiled for {_listed(values | dict(launches[-1].settings))}."
+    function.run(grid=None, warmup=True, **{**values, **tensors})
+
+
+def _first_cause(error: BaseException) -> str:
+    """Triton raises anew in each calling function, and quotes the source ahead of the cause."""
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return str(error).strip().rpartition("\n")[2]
 
 
 def _decided(function: Any) -> Iterator[str]:
@@ -149,12 +166,16 @@ def _assumed(kernel: TritonKernel, name: str) -> object:
         return 0.5
     if name not in kernel.constants:
         return 1 if UNIT_STRIDE.match(name) else ASSUMED_NUMBER
+    if name in kernel.optional:
+        return None
     if "dtype" in name.lower():
         return "fp16" if kernel.has_dot else "fp32"
     if "stages" in name.lower():
         return 2
     tiled = sum("block" in each.lower() for each in kernel.constants) > 1 or kernel.has_dot
-    return (ASSUMED_TILE if tiled else ASSUMED_BLOCK) if SIZE_NAME.match(name) else False
+    if name in kernel.extents or SIZE_NAME.match(name):
+        return ASSUMED_TILE if tiled or len(kernel.extents & kernel.constants) > 1 else ASSUMED_BLOCK
+    return 1 if name in kernel.operands else False
 
 
 def _value(text: str) -> object:

@@ -74,6 +74,34 @@ def kernel(A, B, n, stride, SIZE: tl.constexpr):
     assert (kernel.pointers, kernel.written, kernel.constants) == ({"A", "B"}, {"B"}, {"SIZE"})
 
 
+RAGGED = """
+import torch, triton, triton.language as tl
+MAJOR = torch.cuda.get_device_capability()[0]
+@triton.jit
+def checked(GROUPS):
+    tl.static_assert(GROUPS < 5, "too many groups")
+@triton.jit
+def ragged(x, starts, BLK: tl.constexpr, WIDTH: tl.constexpr, GROUPS: tl.constexpr, TWICE: tl.constexpr):
+    checked(GROUPS)
+    start = tl.load(starts + tl.program_id(0) // GROUPS)
+    places = x + start + tl.arange(0, BLK)[:, None] * WIDTH + tl.arange(0, WIDTH)
+    tl.store(places, tl.load(places) * (2 if TWICE else 1))
+def launch(x, starts, rows=8):
+    width = 32
+    width = x.shape[1]
+    ragged[(1,)](x, starts, rows, width, GROUPS=len(x), TWICE=len(x) > 1, num_warps=2)
+"""
+
+
+@pytest.mark.slow
+def test_values_come_from_the_files_launch_and_else_from_their_use(folder):
+    (file := folder / "ragged.py").write_text(RAGGED, encoding="utf-8")
+    expected = "x=fp32, starts=int32, BLK=8, WIDTH=64, GROUPS=1, TWICE=False, num_warps=2"
+    assert expected in inspected(file)["notes"][0]
+    result = CliRunner().invoke(main, ["inspect", str(file), "-D", "GROUPS=8"])
+    assert result.stderr.splitlines()[0] == "error: ragged does not compile: too many groups"
+
+
 def test_a_python_file_runs_as_far_as_a_name_needs(tmp_path):
     text = "def first():\n    return later()\nx = 1\ndef later():\n    x = 2\n    return x\nx = 1 / 0\n"
     (tmp_path / "ops.py").write_text(text, encoding="utf-8")
