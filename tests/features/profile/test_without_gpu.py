@@ -38,6 +38,13 @@ def test_a_bundled_workload_shows_its_recording_and_says_so(no_gpu):
     assert not (no_gpu.folder / "profiles").exists()
 
 
+def test_another_gpu_shows_its_own_recording_and_roofs(no_gpu):
+    outcome = no_gpu.harness("profile", "transpose", "--gpu", "h200")
+    assert "This is a recording, made on NVIDIA H200" in flat(outcome.stdout)
+    assert "DRAM at 4.27 TB/s (measured)" in flat(outcome.stdout)
+    assert "(uncoalesced-access)" in outcome.stdout and "(bank-conflicts)" in outcome.stdout
+
+
 def test_chosen_variants_narrow_the_recording(no_gpu):
     outcome = no_gpu.harness("profile", "transpose", "--variant", "3_padded", "--json")
     assert (outcome.data["origin"], list(outcome.variants)) == ("recorded", ["3_padded"])
