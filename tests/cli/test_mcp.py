@@ -2,11 +2,15 @@
 
 import json
 import os
+import shutil
 import sys
 
 import anyio
 import pytest
 
+from harness.cli.judge import TIMEOUT_SECONDS
+from harness.features.judge.judging import JudgeSettings, folder_of
+from harness.features.judge.submissions import find_submissions
 from harness.report.brief.fitting import MOST_BYTES
 from tests.replay import ROOT
 
@@ -26,6 +30,7 @@ CALLS = {
     "again": ATTEMPT,
     "misnamed": ("attempt", {"workload": "transpose", "variants": ["none"]}),
     "judge": ("judge", {"reference": "transpose", "candidates": ["2_tiled"], "quick": True}),
+    "judged": ("judge", {"reference": "transpose", "candidates": ["3_padded"]}),
     "broken": ("inspect", {"target": "broken.cu"}),
 }
 
@@ -36,6 +41,8 @@ def served(tmp_path_factory):
     (folder / "-k.cu").write_text("__global__ void k(float* x) { *x *= SCALE; }", encoding="utf-8")
     errors = "".join(f"  {'unknown' * 20}{place}();\n" for place in range(40))
     (folder / "broken.cu").write_text(f"__global__ void k() {{\n{errors}}}", encoding="utf-8")
+    (submission,) = find_submissions("transpose", ["3_padded"], None)
+    shutil.copytree(RECORDING, folder / folder_of(submission, JudgeSettings(), TIMEOUT_SECONDS))
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "CUDA_VISIBLE_DEVICES": ""}
     server = mcp.StdioServerParameters(
         command=sys.executable, args=["-m", "harness", "mcp"], cwd=folder, env=environment
@@ -98,6 +105,13 @@ def test_a_compile_error_is_an_error_with_its_first_line(served):
     result = served[1]["broken"]
     assert result.is_error and "broken.cu:2: error" in result.content[0].text
     assert "more bytes are left out" in result.content[0].text
+
+
+def test_judge_answers_with_the_verdict_of_a_run_that_it_has_kept(served):
+    judged = answer(served, "judged")
+    (times,) = judged["times"]
+    assert (judged["exit_status"], times["name"]) == (0, "3_padded")
+    assert times["speedup_over_eager"]["value"] > 2
 
 
 def test_nothing_is_accepted_without_a_gpu(served):

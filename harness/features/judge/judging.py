@@ -63,8 +63,7 @@ def hear(
     """As they end. One that cannot be judged does not stop the others."""
     waiting: list[tuple[Submission, Path]] = []
     for submission in submissions:
-        digest = submission.digest(settings.size, (VERSION, settings, machine.timeout_seconds))
-        folder = JUDGED_FOLDER / f"{submission.problem}-{digest}"
+        folder = folder_of(submission, settings, machine.timeout_seconds)
         if is_run(folder) and not fresh:
             with contextlib.suppress(InputError):  # a damaged one is measured again
                 yield Heard(submission, load_run(folder), folder, resumed=True)
@@ -84,6 +83,11 @@ def hear(
             else:
                 shutil.rmtree(folder, ignore_errors=True)
                 yield Heard(submission, answer.runs[0], save_run(answer.runs[0], folder))
+
+
+def folder_of(submission: Submission, settings: JudgeSettings, timeout_seconds: float) -> Path:
+    digest = submission.digest(settings.size, (VERSION, settings, timeout_seconds))
+    return JUDGED_FOLDER / f"{submission.problem}-{digest}"
 
 
 def judge_job(order: tuple[Submission, JudgeSettings], node: Node) -> Archive:
