@@ -126,6 +126,7 @@ class _Models:
         self._drawn: list[Any] = []
         self._arguments: list[Any] = []  # with None for the tensors
         self._made: dict[object, Any] = {}
+        self._model_gives_views: bool | None = None
 
     def draw(self, place: int) -> Any:
         """All inputs come from one call, since they may depend on each other."""
@@ -145,7 +146,9 @@ class _Models:
             model = model_of(self._private, self._private.Model)
             return model.double() if widened else model
 
-        return self._call(("reference", widened), make, tensors, self._reference_file)
+        results = self._call(("reference", widened), make, tensors, self._reference_file)
+        self._model_gives_views = _share_memory(results, tensors)
+        return results
 
     def eager(self, tensors: Sequence[Any]) -> Any:
         return self._call(
@@ -172,7 +175,12 @@ class _Models:
                 raise InputError("It defines no ModelNew.")
             return model_of(self._shared, module.ModelNew)
 
-        return self._call(CANDIDATE, make, tensors, self._candidate_file)
+        is_first = CANDIDATE not in self._made
+        results = self._call(CANDIDATE, make, tensors, self._candidate_file)
+        # Later calls are timed. A worker that only times has not run the reference.
+        if is_first and self._model_gives_views is False and _share_memory(results, tensors):
+            raise InputError("It returns its input's own memory, where Model returns a new tensor.")
+        return results
 
     @functools.cached_property
     def _private(self) -> Any:
@@ -217,6 +225,11 @@ class _Models:
             return [
                 None if place in places else each for place, each in enumerate(self._private.get_inputs())
             ]
+
+
+def _share_memory(results: Sequence[Any], tensors: Sequence[Any]) -> bool:
+    given = {each.untyped_storage().data_ptr() for each in tensors}
+    return any(each.untyped_storage().data_ptr() in given for each in results)
 
 
 def load_module(file: Path, name: str, known: Mapping[str, Any] | None = None) -> types.ModuleType:

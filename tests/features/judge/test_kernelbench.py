@@ -15,6 +15,14 @@ pytest.importorskip("torch")
 from harness.features.judge.form_child import form_of
 from tests.measure.worker.on_cpu import verdicts
 
+UNCHANGED = """
+import torch
+class Model(torch.nn.Module):
+    def forward(self, x): return {}
+def get_inputs(): return [torch.rand(8)]
+def get_init_inputs(): return []
+"""
+
 
 @pytest.fixture
 def verified(write, tmp_path, monkeypatch):
@@ -63,3 +71,19 @@ def test_a_problem_is_read_in_a_process_of_its_own(write):
     (file := write("problem.py")).write_text("class Model: pass\n", encoding="utf-8")
     with pytest.raises(InputError, match="no get_inputs, get_init_inputs"):
         judging._form_of(file, b"", MachineOptions())
+
+
+def test_a_candidate_may_return_its_input_only_if_the_model_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", "")
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    candidate = tmp_path / "new.py"
+    candidate.write_text("class ModelNew(Model):\n    def forward(self, x): return x\n", encoding="utf-8")
+
+    def verdict(result):
+        (problem := tmp_path / f"{len(result)}.py").write_text(UNCHANGED.format(result), encoding="utf-8")
+        pairing = Pairing(str(problem), str(candidate), form_of(problem, "cpu"), False, None)
+        made = write_workload(pairing, tmp_path / problem.stem)
+        return verdicts(made, [CANDIDATE], scrutiny=Scrutiny.DECLARED)[CANDIDATE]
+
+    assert verdict("x[:]").faults == ()
+    assert "its input's own memory" in verdict("x.clone()").reason
