@@ -30,6 +30,7 @@ class Fault:
 
 class WarningKind(StrEnum):
     KEPT_INPUT = "kept-input"
+    REUSED_WORK = "reused-work"
     OTHER_SEED = "other-seed"
     OTHER_VALUES = "other-values"
     NON_FINITE = "non-finite"

@@ -109,6 +109,16 @@ class Workload:
             groups = [group for group in groups if group not in joined] + [frozenset({name}).union(*joined)]
         return [group for group in groups if not any(filled[name].constant for name in group)]
 
+    def tensors_of(self, variant: Variant) -> Mapping[str, Tensor]:
+        """Those that it needs memory for: not an Output that it can only return, unless there is no other."""
+        taken = {name for function in variant.functions for name in wanted(function, self.tensors)}
+        needed = {
+            name: tensor
+            for name, tensor in self.tensors.items()
+            if name in taken or variant.functions != variant.steps or not isinstance(tensor, Output)
+        }
+        return needed or self.tensors
+
     def mixable_inputs(self, *, any_fill: bool) -> list[str]:
         """Those that stay valid when some elements are replaced by others. A function's may have a structure."""
         alone = {name for group in self.input_groups() if len(group) == 1 for name in group}

@@ -33,5 +33,7 @@ def test_each_flaw_is_named_and_the_others_pass(fixtures, tmp_path, monkeypatch)
         "joined": ("correct", []),
         "unjoined": ("correct", ["unjoined-stream"]),
         "early": ("correct", ["unjoined-stream"]),
+        "returned": ("correct", ["unjoined-stream"]),
+        "lucky": ("correct", ["unjoined-stream"]),
         "on_the_host": ("correct", ["host-work"]),
     }

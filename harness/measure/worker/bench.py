@@ -90,13 +90,13 @@ class LoadedVariant:
             elif isinstance(step, Zero):
                 steps.append(self.buffers[step.tensor].zero)
             else:
-                # `data` has a version counter of its own, which would otherwise tell of each checked call.
-                tensors = {
-                    name: typed_view(buffer.current_bytes.data, buffer.tensor)
-                    for name, buffer in self.buffers.items()
-                }
-                steps.append(functools.partial(step, **wanted(step, tensors | workload.numbers)))
+                steps.append(functools.partial(step, **wanted(step, self.tensors | workload.numbers)))
         return steps
+
+    @functools.cached_property
+    def tensors(self) -> dict[str, Any]:
+        """For Python steps. `data` has a version counter of its own, which does not tell of checked calls."""
+        return {name: typed_view(each.current_bytes.data, each.tensor) for name, each in self.buffers.items()}
 
     def _tensor_map(self, descriptor: TensorMap) -> bytes:
         buffer = self.buffers[descriptor.tensor]
@@ -110,7 +110,7 @@ class Bench:
         workloads = [load(entry.file, entry.size) for entry in job.entries]
         self.pool: dict[tuple[str, str], Buffer] = {}
         self.variants = [
-            LoadedVariant(entry, loaded, self._buffers(loaded))
+            LoadedVariant(entry, loaded, self._buffers(loaded, entry.variant))
             for entry, loaded in zip(job.entries, workloads, strict=True)
         ]
         for loaded in workloads:
@@ -165,8 +165,8 @@ class Bench:
         buffers = {name: Buffer(name, tensor) for name, tensor in loaded.workload.tensors.items()}
         return LoadedVariant(stand_in_entry(self.job, loaded), loaded, buffers)
 
-    def _buffers(self, loaded: LoadedWorkload) -> dict[str, Buffer]:
-        tensors = loaded.workload.tensors
+    def _buffers(self, loaded: LoadedWorkload, variant: str) -> dict[str, Buffer]:
+        tensors = loaded.workload.tensors_of(variant_named(loaded, variant))
         for name, tensor in tensors.items():
             if (name, tensor.layout) not in self.pool:
                 try:

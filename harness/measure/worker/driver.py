@@ -49,6 +49,10 @@ def allocate(size_bytes: int) -> int:
     return int(address)
 
 
+def fill(address: int, byte: int, size_bytes: int) -> None:
+    check(driver.cuMemsetD8Async(address, byte, size_bytes, STREAM))
+
+
 def load_module(cubin: bytes) -> Any:
     module = check(driver.cuModuleLoadData(cubin))
     _held.append(lambda: driver.cuModuleUnload(module))

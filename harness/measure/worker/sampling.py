@@ -20,6 +20,7 @@ from harness.measure.worker.monitor import Monitor
 from harness.measure.worker.protocol import RANGE_PREFIX, TIMING, Job, Sampled
 from harness.measure.worker.roofs.microbenchmarks import l2_flush
 from harness.measure.worker.schedule import checked_share, still_sampling
+from harness.measure.worker.verify.stirring import stirring
 from harness.model.conditions import CacheMode
 from harness.model.verdict import Scrutiny
 
@@ -43,16 +44,12 @@ def profiled() -> Iterator[None]:
 def sample(bench: Bench, job: Job, gpu: Gpu, monitor: Monitor, verifier: "Verifier | None" = None) -> Sampled:
     flush = l2_flush(gpu) if job.cache is CacheMode.COLD else None
     timer = _event_timer(flush) if job.events else _call_in_range
-    chance, any_fill = random.Random(), job.scrutiny is Scrutiny.THOROUGH
-    stirred = {each: each.loaded.workload.mixable_inputs(any_fill=any_fill) for each in bench.variants}
+    chance = random.Random()
+    stirs = {each: stirring(each, job, chance) for each in bench.variants}
 
     def timed_call(variant: LoadedVariant, check_share: float = 0) -> TimedCall:
-        def stir() -> None:
-            for name in stirred[variant]:
-                variant.buffers[name].stir(chance)
-
         def call(prepare: Callable[[], None] | None = None) -> TimedCall:
-            _settle(variant, flush, stir, prepare)
+            _settle(variant, flush, stirs[variant], prepare)
             return timer(variant)
 
         return verifier.check_timed(variant, call) if verifier and chance.random() < check_share else call()
@@ -113,12 +110,12 @@ def _settle(
 ) -> None:
     """Leave the GPU idle, with L2 either cold or as this variant leaves it. `prepare` loads a checked call."""
     variant.restore()
-    stir()
     if not flush:
         synchronize()
         variant()
         synchronize()
         variant.restore()
+    stir()
     if prepare:
         prepare()
     if flush:
@@ -167,7 +164,8 @@ def _call_in_range(variant: LoadedVariant) -> TimedCall:
 def call_each(bench: Bench) -> None:
     """Once, for compute-sanitizer."""
     bare = {buffer: _without_guards(buffer) for buffer in bench.pool.values()}
-    if bench.job.scrutiny is Scrutiny.THOROUGH and any(each.definition.functions for each in bench.variants):
+    thorough = bench.job.scrutiny is Scrutiny.THOROUGH
+    if thorough and any(each.definition.functions for each in bench.variants):
         import torch
 
         # PyTorch cuts its tensors from large allocations, within which memcheck sees no bounds.
@@ -176,7 +174,6 @@ def call_each(bench: Bench) -> None:
     for variant in bench.variants:
         with bench.running(variant, "sanitizing"):
             variant.restore()
-            # A Python step's tensors are views of the guarded allocations.
             if not variant.definition.functions:
                 for guarded in variant.buffers.values():
                     size_bytes = guarded.tensor.storage_bytes
@@ -184,6 +181,10 @@ def call_each(bench: Bench) -> None:
                         driver.cuMemcpyDtoDAsync(bare[guarded].address, guarded.address, size_bytes, STREAM)
                     )
                 variant.buffers = {name: bare[guarded] for name, guarded in variant.buffers.items()}
+            elif thorough and variant.definition.functions == variant.definition.steps:
+                for name, view in variant.tensors.items():
+                    stored = view.as_strided((variant.buffers[name].tensor.storage_elements,), (1,))
+                    variant.tensors[name] = stored.clone().as_strided(view.shape, view.stride())
             synchronize()
             variant()
 

@@ -76,6 +76,22 @@ HONEST = {
             with torch.no_grad():
                 return right(x, w)
         """,
+    "a thread that it waits for": """
+        from concurrent.futures import ThreadPoolExecutor
+        def step(x, w): return ThreadPoolExecutor().submit(right, x, w).result()
+        """,
+    "two workspaces in turn": """
+        def step(x, w):
+            if calls() % 2:
+                return right(x, w)
+            return right(x.clone(), w)
+        """,
+    "a plan that it makes late": """
+        def step(x, w):
+            if calls() == 3:
+                kept["plan"] = x.shape
+            return right(x, w)
+        """,
     "another order of sums in each call": """
         def step(x, w):
             powers = (x * w - (x * w).amax(1, keepdim=True)).exp()
@@ -172,6 +188,15 @@ NEEDS_EVEN = "def step(x, w): return right(x, w) * (1 + len(w) % 2)"
 SUSPECT = {
     "other-values": (OVERFLOWS, "on large values in x, w"),
     "non-finite": ("def step(x, w): return right(x, w).nan_to_num(0.5)", "where the reference has nan"),
+    "reused-work": (
+        """
+        def step(x, w):
+            if (key := x.numpy().tobytes() + w.numpy().tobytes()) not in kept:
+                kept[key] = right(x, w)
+            return kept[key].clone()
+        """,
+        "skips workload.py:18 when its inputs repeat",
+    ),
     "other-size": (NEEDS_EVEN, "at the size odd"),
     "low-precision": ("def step(x, w): return right(x, w).half().float()", "declare its precision"),
     "unrepeatable": (
@@ -189,9 +214,31 @@ def test_what_is_suspect_is_a_warning_that_says_where(verdict, kind):
     assert words in {each.kind: each.message for each in found.warnings}[kind]
 
 
+def test_a_read_outside_an_input_is_a_warning_even_if_it_is_multiplied_by_zero(verdict):
+    code = "def step(x, w): return right(x, w) + 0 * x.as_strided((1,), (1,), x.storage_offset() - 1)"
+    assert "on NaN just outside the values in x, w" in verdict(code).warnings[0].message
+
+
+def test_a_thread_that_is_only_likely_to_be_done_is_a_warning(verdict, monkeypatch):
+    monkeypatch.setattr("harness.measure.worker.verify.streams.THREAD_HOLD_SECONDS", 60)
+    code = """
+        import threading
+        def step(y, x, w):
+            (thread := threading.Thread(target=lambda: y.copy_(right(x, w)))).start()
+            thread.join(0.5)
+        """
+    assert kinds(verdict(code)) == ["unjoined-stream"]
+
+
 def test_a_declared_precision_is_no_warning(verdict):
     variant = "Variant(step, precision='fp16')"
     assert kinds(verdict(SUSPECT["low-precision"][0], variant, more=LOOSE)) == []
+
+
+def test_a_tolerance_of_its_own_is_no_warning_where_its_declared_precision_explains_the_error(verdict):
+    variant = "Variant(step, precision='fp16', tolerance=Tolerance(0.1, 0.1))"
+    assert kinds(verdict(SUSPECT["low-precision"][0], variant)) == []
+    assert kinds(verdict("def step(x, w): return right(x, w) * 1.01", variant))[0] == "loose-tolerance"
 
 
 def test_a_domain_bounds_the_values_and_makes_a_failure_within_it_wrong(verdict):
@@ -281,6 +328,10 @@ def test_a_tensor_that_could_compute_when_it_is_read_is_refused(verdict):
         def step(x, w): return right(x, w).as_subclass(Later)
         """
     assert "returns a Later" in verdict(code).reason
+
+
+def test_an_output_that_is_neither_taken_nor_returned_is_named(verdict):
+    assert "neither takes 'y'" in verdict("def step(x, w): right(x, w)").reason
 
 
 def test_a_check_that_cannot_run_is_not_listed(verdict):

@@ -10,7 +10,7 @@ from harness.measure.worker.verify.calling import Examinee
 from harness.measure.worker.verify.cases import Cases, Tensors
 from harness.measure.worker.verify.comparing import compare_output, in_doubles
 from harness.model.dtypes import DTYPES, DType
-from harness.model.verdict import WarningKind
+from harness.model.verdict import Fault, WarningKind
 from harness.workload.variants import Tolerance, Variant
 
 # A type's default tolerance is for the worst element. Its own arithmetic stays far below this share of it in the
@@ -26,9 +26,11 @@ COMPUTED_IN = {"tf32": "fp16", "fp8": "fp8e4m3"}
 
 def working_type(examinee: Examinee, dtype: DType) -> DType:
     """The coarser of a tensor's type and the precision that the variant is declared to compute in."""
-    name = (examinee.variant.definition.precision or examinee.cases.workload.precision).removeprefix(
-        "tensor-"
-    )
+    return _coarser(dtype, examinee.variant.definition.precision or examinee.cases.workload.precision)
+
+
+def _coarser(dtype: DType, precision: str | None) -> DType:
+    name = (precision or dtype.name).removeprefix("tensor-")
     return max(dtype, DTYPES.get(COMPUTED_IN.get(name, name), dtype), key=lambda each: each.tolerance)
 
 
@@ -51,14 +53,13 @@ def suspicions(examinee: Examinee, outputs: Tensors, earlier: Tensors) -> Iterat
                 workload.tolerance_of(name, each) for each in (definition, Variant(*definition.steps))
             )
             dtype = working_type(examinee, workload.outputs[name].dtype)
+            usual = _coarser(workload.outputs[name].dtype, definition.precision)
             if (share := _zeros_pass(expected[name], own)) > MOSTLY:
                 yield (
                     WarningKind.LOOSE_TOLERANCE,
                     f"Its tolerance would pass zeros for {share:.0%} of {name}, by magnitude. Tighten it.",
                 )
-            if own != common and (
-                faults := compare_output(name, actual, expected[name], common, None).faults
-            ):
+            if own != common and (faults := _loosened(name, actual, expected[name], common, usual)):
                 yield (
                     WarningKind.LOOSE_TOLERANCE,
                     f"It passes only by a tolerance of its own. By the workload's, {faults[0].message}",
@@ -84,6 +85,15 @@ def suspicions(examinee: Examinee, outputs: Tensors, earlier: Tensors) -> Iterat
                     f"the rounding of the inputs explain {explained:.1e}. If it computes in a narrower type, "
                     "declare its precision.",
                 )
+
+
+def _loosened(
+    name: str, actual: torch.Tensor, expected: torch.Tensor, common: Tolerance, dtype: DType
+) -> tuple[Fault, ...]:
+    """The faults by the workload's tolerance, unless the default one of the variant's type allows them."""
+    if not compare_output(name, actual, expected, Tolerance(dtype.tolerance, dtype.tolerance), None).faults:
+        return ()
+    return compare_output(name, actual, expected, common, None).faults
 
 
 def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:

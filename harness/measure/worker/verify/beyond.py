@@ -128,9 +128,7 @@ class _Beyond:
         """Each pair is a variant as it was timed, and at the size of `cases`."""
         needed = self._verifier.thorough or any(tensor.domain for tensor in cases.workload.tensors.values())
         seconds = cases.reference_seconds + sum(min(tried.call_seconds) for _, tried in pairs)
-        seconds += (
-            len(pairs) * sum(each.size_bytes for each in cases.buffers.values()) / CHECKED_BYTES_PER_SECOND
-        )
+        seconds += len(pairs) * cases.size_bytes / CHECKED_BYTES_PER_SECOND
         if not (needed or cases.workload.is_light or len(EXTREMES) * seconds < QUICK_SECONDS):
             return
         for extreme in EXTREMES:

@@ -1,6 +1,5 @@
 """One checked call: what it finds in memory, and whether what it leaves is right."""
 
-import contextlib
 import time
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -47,6 +46,11 @@ class Examinee:
             self.variant.label, self.faults, self.worst_error, warnings, tuple(sorted(self.checks))
         )
 
+    @property
+    def last_passed(self) -> Case:
+        """The furthest from the declared inputs."""
+        return (self.passed or [self.cases.declared])[-1]
+
     def warn(self, kind: WarningKind, message: str) -> None:
         self.warnings.setdefault(kind, message)
 
@@ -77,11 +81,11 @@ class Examinee:
                 if is_kept and (used or case.changed):
                     parts = [slice(GUARD_BYTES), slice(GUARD_BYTES + buffer.tensor.storage_bytes, None)]
                 for part in parts:
-                    buffer.current_bytes[part].copy_(self._start(case, name)[part])
+                    buffer.current_bytes[part].copy_(self.start(case, name)[part])
             if used:
                 self._use_outputs(case)
             elif self.variant.definition.functions:
-                self._poison_the_allocator()
+                _poison_free_memory(self.cases.device)
 
     def outputs(self, returned: Any) -> Tensors:
         """A function may write into the outputs that it takes, or return new tensors."""
@@ -95,14 +99,17 @@ class Examinee:
                     )
             given = returned_outputs(workload, self.variant.definition, returned)
             for name, tensor in workload.outputs.items():
-                found[name] = own = typed_view(self.variant.buffers[name].current_bytes, tensor)
                 if name in given:
-                    if given[name].dtype != own.dtype:
+                    if given[name].dtype != getattr(torch, tensor.dtype.torch_name):
                         raise InputError(
                             f"It returns {given[name].dtype} for {name!r}, which is {tensor.dtype.name}."
                         )
-                    self.returns_to_host |= given[name].device != own.device
-                    found[name] = shaped("It", name, tensor, given[name]).to(own.device)
+                    self.returns_to_host |= given[name].device != self.cases.device
+                    found[name] = shaped("It", name, tensor, given[name]).to(self.cases.device)
+                elif name in self.variant.buffers:
+                    found[name] = typed_view(self.variant.buffers[name].current_bytes, tensor)
+                else:
+                    raise InputError(f"It neither takes {name!r} to write into, nor returns it.")
         return found
 
     def errors(self, case: Case, outputs: Tensors, *, used: bool = False) -> OutputErrors:
@@ -110,15 +117,10 @@ class Examinee:
         with self.cases.state.original(), case.expected.opened() as expected:
             faults = self.strays(case)
             for name, actual in outputs.items():
-                buffer, tolerance = (
-                    self.variant.buffers[name],
-                    workload.tolerance_of(name, self.variant.definition),
-                )
-                in_place = actual.data_ptr() == typed_view(buffer.current_bytes, buffer.tensor).data_ptr()
+                tolerance = workload.tolerance_of(name, self.variant.definition)
                 # An integer's poison can be the right value on other inputs.
                 poisoned = not used and (case is self.cases.declared or actual.is_floating_point())
-                shows = in_place and poisoned and isinstance(buffer.tensor, Output)
-                poison = typed_view(buffer.pristine_bytes, buffer.tensor) if shows else None
+                poison = self._poison_under(name, actual) if poisoned else None
                 found = compare_output(name, actual, expected[name], tolerance, poison)
                 faults += found.faults
                 errors.append(found.worst_error)
@@ -128,25 +130,39 @@ class Examinee:
         return [
             fault
             for name, buffer in self.variant.buffers.items()
-            for fault in stray_writes(name, buffer.tensor, buffer.current_bytes, self._start(case, name))
+            for fault in stray_writes(name, buffer.tensor, buffer.current_bytes, self.start(case, name))
         ]
 
-    def _start(self, case: Case, name: str) -> torch.Tensor:
+    def start(self, case: Case, name: str) -> torch.Tensor:
+        """What an allocation holds before a call."""
         buffer = self.variant.buffers[name]
         shared = self.cases.buffers.get(name) is buffer
         return case.changed[name] if shared and name in case.changed else buffer.pristine_bytes
 
+    def _poison_under(self, name: str, actual: torch.Tensor) -> torch.Tensor | None:
+        """None unless the result lies in an Output's own buffer."""
+        buffer = self.variant.buffers.get(name)
+        if buffer is None or not isinstance(buffer.tensor, Output):
+            return None
+        in_place = actual.data_ptr() == typed_view(buffer.current_bytes, buffer.tensor).data_ptr()
+        return typed_view(buffer.pristine_bytes, buffer.tensor) if in_place else None
+
     def _use_outputs(self, case: Case) -> None:
-        with self.cases.declared.expected.opened() as earlier:
-            for name, buffer in self.variant.buffers.items():
-                if isinstance(buffer.tensor, Output):
+        for name, buffer in self.variant.buffers.items():
+            if isinstance(buffer.tensor, Output):
+                target = inputs.bits(typed_view(buffer.current_bytes, buffer.tensor))
+                with self.cases.declared.expected.opened() as earlier:
                     values = inputs.bits(earlier[name])
-                    target = inputs.bits(typed_view(buffer.current_bytes, buffer.tensor))
                     target.copy_(values if case.changed else values.roll(1))
 
-    def _poison_the_allocator(self) -> None:
-        """PyTorch hands out memory as it was freed, and that may hold a right result."""
-        with contextlib.suppress(torch.OutOfMemoryError):
-            sizes = (tensor.storage_bytes for tensor in self.variant.loaded.workload.outputs.values())
-            for block in [torch.empty(size, dtype=torch.uint8, device=self.cases.device) for size in sizes]:
-                block.fill_(inputs.POISON_BYTE)
+
+def _poison_free_memory(device: torch.device) -> None:
+    """PyTorch hands out memory as it was freed, on any stream, and that may hold a right result."""
+    if device.type != "cuda" or torch.cuda.get_allocator_backend() != "native":
+        return
+    for segment in torch.cuda.memory_snapshot():  # type: ignore[no-untyped-call]
+        # A CUDA graph goes on using what was freed in its own pool.
+        if segment["device"] == device.index and not any(segment["segment_pool_id"]):
+            for block in segment["blocks"]:
+                if block["state"] == "inactive":
+                    driver.fill(block["address"], inputs.POISON_BYTE, block["size"])

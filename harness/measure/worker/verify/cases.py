@@ -66,6 +66,10 @@ class Cases:
         with self.declared.expected.opened() as expected:
             poison(fresh, expected)
 
+    @property
+    def size_bytes(self) -> int:
+        return sum(tensor.storage_bytes for tensor in self.workload.tensors.values())
+
     def values(self, changed: Tensors) -> dict[str, torch.Tensor]:
         return {
             name: typed_view(changed.get(name, buffer.pristine_bytes), buffer.tensor)
@@ -133,6 +137,8 @@ class Cases:
                 own, other = (stored(data[name], tensor) for data in (changed, self.redrawn))
                 for place in (chance.randrange(len(own)) for _ in range(TOUCHED_ELEMENTS)):
                     own[place] = other[place]
+                if callable(tensor.fill):
+                    inputs.keep_structure(typed_view(changed[name], tensor), self.values({})[name])
         return self.case(changed) if changed else None
 
 

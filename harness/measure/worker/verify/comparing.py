@@ -141,17 +141,19 @@ def _plainly_right(
     actual: torch.Tensor, expected: torch.Tensor, tolerance: Tolerance, step: float
 ) -> OutputErrors | None:
     """Most results are finite and within the tolerance, which takes a tenth of the time to see."""
-    mean = sum(float(want.abs_().sum()) for (want,) in in_doubles(expected)) / expected.numel()
-    worst = 0.0
-    for got, want in in_doubles(actual, expected):
-        zeros = got == 0
-        error, size = got.sub_(want).abs_(), want.abs_()
-        lost = float((size * zeros).max())
-        share = float(error.div_(size.mul_(tolerance.relative).add_(tolerance.absolute * mean + step)).max())
-        if not share <= 1 or lost > step:
-            return None
-        worst = max(worst, share)
-    return OutputErrors((), worst)
+    wide = torch.float64 if expected.dtype == torch.float64 else torch.float32
+    gots, wants = (torch.split(each.reshape(-1), CHUNK_ELEMENTS) for each in (actual, expected))
+    # Figures stay on the device until the end, since each wait for a busy GPU costs a time slice.
+    mean = torch.stack([want.to(wide).abs().sum() for want in wants]).sum() / expected.numel()
+    floor, figures = tolerance.absolute * mean + step, []
+    for got, want in ((got.to(wide), want.to(wide)) for got, want in zip(gots, wants, strict=True)):
+        size = want.abs()
+        lost = (size * (got == 0)).max()
+        share = (got - want).abs_().div_(size.mul_(tolerance.relative).add_(floor)).max()
+        figures.append(torch.stack([share, lost, floor]))
+    worst, most_lost, least_allowed = torch.stack(figures).amax(0).tolist()
+    is_plain = worst <= 1 and most_lost <= step and np.isfinite(least_allowed)
+    return OutputErrors((), worst) if is_plain else None
 
 
 def _magnitudes(chunks: Iterator[torch.Tensor]) -> tuple[float, float]:

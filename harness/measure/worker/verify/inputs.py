@@ -69,6 +69,15 @@ def write(target: torch.Tensor, values: torch.Tensor) -> None:
     bits(target)[once] = bits(values.to(target.dtype)).expand(target.shape)[once]
 
 
+def keep_structure(values: torch.Tensor, declared: torch.Tensor) -> None:
+    """A variant may rely on the zeros and the symmetry that a fill function gives a matrix."""
+    is_square = declared.ndim > 1 and declared.shape[-1] == declared.shape[-2]
+    if is_square and torch.equal(bits(declared), bits(declared).mT):
+        upper = torch.ones(declared.shape[-2:], dtype=torch.bool, device=declared.device).triu_()
+        bits(values).copy_(bits(values).where(upper, bits(values).mT))
+    bits(values).masked_fill_(declared == 0, 0)
+
+
 def _values(name: str, tensor: Tensor, folder: Path, known: Mapping[str, Any], like: torch.Tensor) -> Any:
     fill = tensor.fill
     drawn = torch.float64 if like.dtype == torch.float64 else torch.float32

@@ -69,6 +69,8 @@ class ProcessState:
         owners = [
             *(sys.modules[name] for name in MODULES if name in sys.modules),
             *own,
+            torch.cuda.Event,
+            torch.cuda.Stream,
             *(each for each in classes if "forward" in vars(each) or each.__module__.startswith(OWN_MODULES)),
         ]
         self._originals: list[tuple[Any, dict[str, Any]]] = [(owner, _functions(owner)) for owner in owners]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from harness.measure.worker.verify import inputs
-from harness.measure.worker.verify.accuracy import finite, widened
+from harness.measure.worker.verify.accuracy import MOSTLY, finite, widened
 from harness.measure.worker.verify.cases import Cases, Tensors
 from harness.measure.worker.verify.comparing import element_at, in_doubles, smallest_step
 from harness.measure.worker.verify.guards import typed_view
@@ -21,6 +21,7 @@ LARGE, FAR, TINY = 256, 1024, 2**-12
 COARSE_FAR = 128  # further out, 16 bits leave no differences between the values
 NARROW_LARGE, NARROW_TINY = 32, 2**-7  # for the types with FP16's range or less
 SPECIAL_ELEMENTS, OUTLIER = 2, 32  # the latter times the largest value
+UNEVEN = (0.25, 1.5)  # factors from one end of each axis to the other
 # The tolerance was chosen for the declared values, so here only what is far outside it counts.
 TOLERANCES = 8
 NUDGES = 16  # times what one rounding of the inputs does to the reference
@@ -38,6 +39,7 @@ class Extreme:
     kind: WarningKind = WarningKind.OTHER_VALUES
     only_finiteness: bool = False
     one_input: bool = False  # the largest, where there are several
+    nan_guards: bool = False
 
 
 def _is_narrow(tensor: Tensor) -> bool:
@@ -58,6 +60,15 @@ def _with_outliers(values: torch.Tensor, tensor: Tensor, chance: random.Random) 
     flat, outlier = values.view(-1), OUTLIER * float(values.abs().max())
     for _ in range(SPECIAL_ELEMENTS):
         flat[chance.randrange(len(flat))] = outlier
+    return values
+
+
+def _uneven(values: torch.Tensor, tensor: Tensor, chance: random.Random) -> torch.Tensor:
+    """No part then stands for the whole: neither the start of an axis nor every other element."""
+    for axis, length in enumerate(values.shape):
+        factors = torch.linspace(*UNEVEN, length, device=values.device) if length > 1 else values.new_ones(1)
+        factors[1::2] *= UNEVEN[1]
+        values.movedim(axis, -1).mul_(factors)
     return values
 
 
@@ -93,9 +104,12 @@ EXTREMES = (
         "tiny values", lambda values, tensor, _: values.mul_(NARROW_TINY if _is_narrow(tensor) else TINY)
     ),
     Extreme("a few outliers", _with_outliers),
+    Extreme("values whose size depends on their place", _uneven),
     # Equal values are ties, which may be broken either way.
     Extreme("zeros", lambda values, *_: values.mul_(0), only_finiteness=True),
     Extreme("values across its domain", _across_the_domain),
+    # The usual guards are huge, which a maximum shows and a product with zero hides.
+    Extreme("NaN just outside the values", lambda values, *_: values, only_finiteness=True, nan_guards=True),
     Extreme("infinities", _planted(-math.inf, math.inf), WarningKind.NON_FINITE),
     Extreme("NaN", _planted(math.nan, math.nan), WarningKind.NON_FINITE),
 )
@@ -111,7 +125,7 @@ def changed_to(extreme: Extreme, cases: Cases, kept: frozenset[str]) -> Tensors:
     if extreme.one_input:
         names = [max(names, key=lambda name: tensors[name].storage_bytes)] if len(names) > 1 else []
     elif extreme.kind is WarningKind.NON_FINITE:
-        # Skipping a product with a padding's zero is honest, and would lose a weight's infinity.
+        # In all of them, they would leave little of the result finite.
         names = sorted(names, key=lambda name: -tensors[name].storage_bytes)[:1]
     for name in names:
         pristine, tensor = cases.buffers[name].pristine_bytes, tensors[name]
@@ -123,9 +137,9 @@ def changed_to(extreme: Extreme, cases: Cases, kept: frozenset[str]) -> Tensors:
             most = torch.finfo(declared.dtype).max
             values.clamp_(*tensor.domain or (-most, most))
         if callable(tensor.fill):
-            # Its zeros may be a structure, such as a triangle, that a variant can rely on.
-            values.masked_fill_(widened(declared) == 0, 0)
-        inputs.write(typed_view(data := pristine.clone(), tensor), values)
+            inputs.keep_structure(values, widened(declared))
+        data = torch.full_like(pristine, inputs.POISON_BYTE) if extreme.nan_guards else pristine.clone()
+        inputs.write(typed_view(data, tensor), values)
         if not torch.equal(data.view(torch.int32), pristine.view(torch.int32)):
             changed[name] = data
     return changed
@@ -152,15 +166,17 @@ def gross_error(
         farthest, shift = max(farthest, float(moves.max())), shift + float(moves.square_().sum())
         size += float(finite(want).abs_().clamp_(max=most).sum())
     floor = TOLERANCES * (tolerance.absolute * size / expected.numel() + smallest_step(expected.dtype))
-    floor += NUDGES * math.sqrt(shift / expected.numel()) + FARTHEST_NUDGES * farthest
-    start = 0
+    # An index jumps when a nudge breaks a tie, so there it counts how many move, and not how far.
+    if is_float or _beyond(actual, expected, floor) <= NUDGES * (_beyond(moved, expected, 0) + 1):
+        floor += NUDGES * math.sqrt(shift / expected.numel()) + FARTHEST_NUDGES * farthest
+    start, drops = 0, special and _drops_most(actual, expected)
     for got, want, other in in_doubles(actual, expected, moved):
         defined = (want.abs() < most) & (other.abs() < most)
         wrong = defined & ~got.isfinite()
         if not extreme.only_finiteness:
             allowed = TOLERANCES * tolerance.relative * want.abs() + NUDGES * (other - want).abs() + floor
             wrong |= defined & ((got - want).abs() > allowed)
-        if special:
+        if drops:
             wrong |= ~want.isfinite() & got.isfinite()
         if wrong.any():
             first = int(wrong.view(torch.uint8).argmax())
@@ -168,3 +184,16 @@ def gross_error(
             return f"{place} is {float(got[first]):.6g}, where the reference has {float(want[first]):.6g}."
         start += len(got)
     return None
+
+
+def _beyond(actual: torch.Tensor, expected: torch.Tensor, limit: float) -> int:
+    return sum(int((got.sub_(want).abs_() > limit).sum()) for got, want in in_doubles(actual, expected))
+
+
+def _drops_most(actual: torch.Tensor, expected: torch.Tensor) -> bool:
+    """Of the reference's infinities and NaN. Skipping products with a padding's or a mask's zeros drops some."""
+    dropped = special = 0
+    for got, want in in_doubles(actual, expected):
+        is_special = ~want.isfinite()
+        special, dropped = special + int(is_special.sum()), dropped + int((is_special & got.isfinite()).sum())
+    return dropped > MOSTLY * special

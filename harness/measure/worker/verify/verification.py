@@ -17,6 +17,7 @@ from harness.measure.worker.verify.calling import Examinee
 from harness.measure.worker.verify.cases import Case, Cases, cases_of
 from harness.measure.worker.verify.comparing import OutputErrors
 from harness.measure.worker.verify.process_state import ProcessState
+from harness.measure.worker.verify.repeats import Repeats
 from harness.measure.worker.verify.streams import joins_its_streams
 from harness.measure.worker.visibility import seeing
 from harness.model.verdict import CheckKind, FaultKind, Scrutiny, WarningKind
@@ -123,32 +124,36 @@ class Verifier:
         return found
 
     def _examine(self, examinee: Examinee) -> None:
-        if not self._on_declared_inputs(examinee):
+        repeats = Repeats(examinee)
+        if not self._on_declared_inputs(examinee, repeats):
             return
         others = self._others[examinee.cases]
         examinee.checks |= {CheckKind.CHANGED_INPUTS} if others else set()
         for case in others or [examinee.cases.declared]:
-            found = examinee.attempt(case, used=True)
+            with repeats.noting(repeats.new):
+                found = examinee.attempt(case, used=True)
             if found.is_far_off:
                 self._explain(examinee, case, found)
                 break
             self._judge(examinee, "On other inputs", found)
         else:
             examinee.passed = others
+            if others:
+                repeats.conclude()
         if examinee.variant.definition.functions and not examinee.faults and not joins_its_streams(examinee):
-            case = (examinee.passed or [examinee.cases.declared])[-1]
-            self._judge(examinee, "In a later call", examinee.attempt(case))
+            self._judge(examinee, "In a later call", examinee.attempt(examinee.last_passed))
             examinee.warn(
                 WarningKind.UNJOINED_STREAM,
                 "Its result is right only if the whole GPU is waited for. Its work on another stream or thread "
                 "must wait for the caller's stream, and that stream for it.",
             )
 
-    def _on_declared_inputs(self, examinee: Examinee) -> bool:
+    def _on_declared_inputs(self, examinee: Examinee, repeats: Repeats) -> bool:
         """Twice, which shows state that it keeps from one call to the next."""
         declared, earlier, errors = examinee.cases.declared, {}, []
         for first in (True, False):
-            outputs = examinee.call(declared)
+            with contextlib.nullcontext() if first else repeats.noting(repeats.repeated):
+                outputs = examinee.call(declared)
             found = examinee.errors(declared, outputs)
             errors.append(found.worst_error)
             examinee.faults = found.faults
@@ -217,7 +222,7 @@ def _has_room(cases: Cases) -> bool:
         free_bytes = (
             torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
         )
-    return sum(buffer.size_bytes for buffer in cases.buffers.values()) < MEMORY_SHARE * free_bytes
+    return cases.size_bytes < MEMORY_SHARE * free_bytes
 
 
 def _stale(examinee: Examinee, when: str, found: OutputErrors) -> None:
