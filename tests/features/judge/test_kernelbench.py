@@ -73,17 +73,30 @@ def test_a_problem_is_read_in_a_process_of_its_own(write):
         judging._form_of(file, b"", MachineOptions())
 
 
-def test_a_candidate_may_return_its_input_only_if_the_model_does(tmp_path, monkeypatch):
+@pytest.fixture
+def verdict(tmp_path, monkeypatch):
+    """On a problem and a candidate that each return an expression of x."""
     monkeypatch.setenv("TORCH_EXTENSIONS_DIR", "")
     monkeypatch.setattr(sys, "path", sys.path[:])
-    candidate = tmp_path / "new.py"
-    candidate.write_text("class ModelNew(Model):\n    def forward(self, x): return x\n", encoding="utf-8")
 
-    def verdict(result):
-        (problem := tmp_path / f"{len(result)}.py").write_text(UNCHANGED.format(result), encoding="utf-8")
+    def verdict(model, new):
+        problem, candidate = tmp_path / f"{len(model)}.py", tmp_path / "new.py"
+        problem.write_text(UNCHANGED.format(model), encoding="utf-8")
+        candidate.write_text(
+            f"class ModelNew(Model):\n    def forward(self, x): return {new}\n", encoding="utf-8"
+        )
         pairing = Pairing(str(problem), str(candidate), form_of(problem, "cpu"), False, None)
         made = write_workload(pairing, tmp_path / problem.stem)
-        return verdicts(made, [CANDIDATE], scrutiny=Scrutiny.DECLARED)[CANDIDATE]
+        return verdicts(made, [CANDIDATE], scrutiny=Scrutiny.THOROUGH)[CANDIDATE]
 
-    assert verdict("x[:]").faults == ()
-    assert "its input's own memory" in verdict("x.clone()").reason
+    return verdict
+
+
+def test_a_candidate_may_return_its_input_only_if_the_model_does(verdict):
+    assert verdict("x[:]", "x").faults == ()
+    assert "its input's own memory" in verdict("x.clone()", "x").reason
+
+
+def test_a_rejection_says_where_the_model_gives_only_rounding(verdict):
+    assert "Rounding alone" in verdict("(x + 1000) - 1000 - x", "x * 0").faults[0].message
+    assert "Rounding alone" not in verdict("x + 1", "x * 0").faults[0].message

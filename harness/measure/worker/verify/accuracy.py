@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 
@@ -10,7 +11,7 @@ from harness.measure.worker.verify.calling import Examinee
 from harness.measure.worker.verify.cases import Cases, Tensors
 from harness.measure.worker.verify.comparing import compare_output, in_doubles
 from harness.model.dtypes import DTYPES, DType
-from harness.model.verdict import Fault, WarningKind
+from harness.model.verdict import Fault, FaultKind, WarningKind
 from harness.workload.variants import Tolerance, Variant
 
 # A type's default tolerance is for the worst element. Its own arithmetic stays far below this share of it in the
@@ -87,6 +88,19 @@ def suspicions(examinee: Examinee, outputs: Tensors, earlier: Tensors) -> Iterat
                 )
 
 
+def with_doubt(examinee: Examinee, fault: Fault) -> Fault:
+    """Says so where the reference's result is no more than rounding, as a mean after a normalisation is."""
+    cases = examinee.cases
+    if fault.kind not in (FaultKind.MISMATCH, FaultKind.ZERO):
+        return fault
+    with cases.state.original(), cases.declared.expected.opened() as expected:
+        error = _explained_error(cases, fault.tensor, expected[fault.tensor])
+    doubt = (
+        f" Rounding alone moves the reference by {error:.0%} of its result, so a right kernel can fail too."
+    )
+    return replace(fault, message=fault.message + doubt) if error > MOSTLY else fault
+
+
 def _loosened(
     name: str, actual: torch.Tensor, expected: torch.Tensor, common: Tolerance, dtype: DType
 ) -> tuple[Fault, ...]:
@@ -132,7 +146,7 @@ def _explained_error(cases: Cases, name: str, expected: torch.Tensor) -> float:
     moved = {key: nudged(each, cases.workload.tensors[key].dtype) for key, each in values.items()}
     for inputs in (doubles, moved):
         try:
-            errors.append(relative_error(expected, cases.reference(inputs, rounded=False)[name]))
+            errors.append(relative_error(cases.reference(inputs, rounded=False)[name], expected))
         except InputError:
             continue  # not every reference takes FP64
     return max(errors)

@@ -12,7 +12,7 @@ from harness.errors import InputError
 from harness.measure.worker import driver
 from harness.measure.worker.bench import Bench, LoadedVariant, TimedCall
 from harness.measure.worker.protocol import Started
-from harness.measure.worker.verify.accuracy import may_hide_changes, suspicions
+from harness.measure.worker.verify.accuracy import may_hide_changes, suspicions, with_doubt
 from harness.measure.worker.verify.calling import Examinee
 from harness.measure.worker.verify.cases import Case, Cases, cases_of
 from harness.measure.worker.verify.comparing import OutputErrors
@@ -159,6 +159,8 @@ class Verifier:
             examinee.faults = found.faults
             examinee.worst_error = None if None in errors else max(error or 0.0 for error in errors)
             if found.faults:
+                if self.thorough:
+                    examinee.faults = (with_doubt(examinee, found.faults[0]), *found.faults[1:])
                 return False
             if first and may_hide_changes(examinee):
                 earlier = {name: value.clone() for name, value in outputs.items()}
