@@ -167,6 +167,8 @@ class _Models:
         def make() -> Any:
             # Candidates reuse extensions' names, and one that was killed leaves a lock.
             os.environ["TORCH_EXTENSIONS_DIR"] = str(self._folder / "extensions")
+            # The sanitizer and ncu can then name an extension's lines.
+            os.environ.setdefault("NVCC_APPEND_FLAGS", "-lineinfo")
             sys.path.append(str(self._candidate_file.parent))
             # KernelBench runs a candidate among the reference's names.
             known = {name: value for name, value in vars(self._shared).items() if not name.startswith("__")}

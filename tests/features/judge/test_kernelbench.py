@@ -27,6 +27,7 @@ def get_init_inputs(): return []
 @pytest.fixture
 def verified(write, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_EXTENSIONS_DIR", "")
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "")
     monkeypatch.setattr(sys, "path", sys.path[:])
 
     def verified(candidate):
@@ -77,6 +78,7 @@ def test_a_problem_is_read_in_a_process_of_its_own(write):
 def verdict(tmp_path, monkeypatch):
     """On a problem and a candidate that each return an expression of x."""
     monkeypatch.setenv("TORCH_EXTENSIONS_DIR", "")
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "")
     monkeypatch.setattr(sys, "path", sys.path[:])
 
     def verdict(model, new):

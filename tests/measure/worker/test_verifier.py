@@ -277,6 +277,12 @@ def test_a_variant_cannot_replace_what_compares_its_result(verdict, monkeypatch)
     assert kinds(verdict(code)) == ["mismatch", "global-state"]
 
 
+def test_a_variant_cannot_hide_a_method_that_tensors_inherit(verdict, request):
+    request.addfinalizer(lambda: delattr(torch.Tensor, "softmax"))
+    found = verdict("torch.Tensor.softmax = lambda x, dim: x\nstep = right")
+    assert kinds(found) == ["global-state"] and "Tensor.softmax" in found.warnings[0].message
+
+
 def test_a_variant_cannot_replace_its_tolerance(verdict, monkeypatch):
     monkeypatch.setattr(Workload, "tolerance_of", Workload.tolerance_of)
     code = "Workload.tolerance_of = lambda *_: Tolerance(1, 0)\ndef step(x, w): return 1.5 * right(x, w)"

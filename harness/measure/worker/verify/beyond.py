@@ -16,6 +16,7 @@ from harness.measure.worker.protocol import Ventured
 from harness.measure.worker.verify.accuracy import nudged, working_type
 from harness.measure.worker.verify.calling import Examinee
 from harness.measure.worker.verify.cases import Case, Cases, Tensors, cases_of
+from harness.measure.worker.verify.comparing import ACCUMULATING
 from harness.measure.worker.verify.values import EXTREMES, Extreme, changed_to, gross_error
 from harness.measure.worker.verify.verification import Verifier
 from harness.measure.worker.visibility import seeing
@@ -79,7 +80,7 @@ class _Beyond:
             driver.synchronize()
             fill(0)
             found = examinee.errors(declared, examinee.outputs(returned))
-            return found.faults[0].message if found.is_far_off else None
+            return found.faults[0].message.removesuffix(ACCUMULATING) if found.is_far_off else None
 
         self._try(
             examinee,
@@ -181,7 +182,10 @@ class _Beyond:
         self._prepared([examinee for examinee, _ in pairs], CheckKind.OTHER_VALUES, prepare)
         for examinee, tried in pairs if made else ():
             required = all(cases.workload.tensors[name].domain for name in made[0].changed)
-            if examinee.faults or (extreme.kind in examinee.warnings and not required):
+            # One that reads what others left in shared memory would fail for that, whatever the values.
+            if examinee.faults or (
+                {extreme.kind, WarningKind.SHARED_MEMORY} & set(examinee.warnings) and not required
+            ):
                 continue
             where = f"on {extreme.name} in {', '.join(made[0].changed)}"
             where += f", at the size {cases.loaded.problem.size}" * (tried is not examinee)

@@ -69,13 +69,16 @@ class ProcessState:
         owners = [
             *(sys.modules[name] for name in MODULES if name in sys.modules),
             *own,
+            torch.Tensor,
             torch.cuda.Event,
             torch.cuda.Stream,
             *(each for each in classes if "forward" in vars(each) or each.__module__.startswith(OWN_MODULES)),
         ]
         self._originals: list[tuple[Any, dict[str, Any]]] = [(owner, _functions(owner)) for owner in owners]
         # Tensor inherits most of its methods, and a replacement would hide them.
-        self._originals.append((torch.Tensor, {**vars(torch._C.TensorBase), **_functions(torch.Tensor)}))
+        self._inherited = {
+            name: each for name, each in vars(torch._C.TensorBase).items() if name not in vars(torch.Tensor)
+        }
         self._seen = self._snapshot()
         self._dtype = torch.get_default_dtype()
 
@@ -117,6 +120,9 @@ class ProcessState:
             yield from (
                 (owner, name, each) for name, each in originals.items() if now.get(name, each) is not each
             )
+        for name in vars(torch.Tensor).keys() & self._inherited.keys():
+            if vars(torch.Tensor)[name] is not self._inherited[name]:
+                yield torch.Tensor, name, self._inherited[name]
 
     def _snapshot(self) -> dict[str, object]:
         replaced = {
