@@ -8,12 +8,11 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-import harness
 from harness.measure.worker.verify.calling import Examinee
 from harness.measure.worker.verify.process_state import INSTALLED
 from harness.model.verdict import WarningKind
 
-NOT_ITS_OWN = (*INSTALLED, sysconfig.get_path("stdlib"), f"{harness.__path__[0]}/", "<")
+NOT_ITS_OWN = (*INSTALLED, sysconfig.get_path("stdlib"), f"{Path(__file__).parents[3]}/", "<")
 
 Line = tuple[str, int]
 Lines = dict[Line, None]  # in the order in which they first ran
