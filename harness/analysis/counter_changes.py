@@ -100,7 +100,7 @@ def summed(kernels: Sequence[Kernel], read: Callable[[Counters], float | None]) 
 
 
 def summed_bytes(kernels: Sequence[Kernel], level: Level) -> float | None:
-    return summed(kernels, lambda counters: traffic.level_bytes(counters).get(level))
+    return summed(kernels, lambda counters: traffic.served_bytes(counters).get(level))
 
 
 def _value(signal: Signal, kernels: Sequence[Kernel]) -> float | None:

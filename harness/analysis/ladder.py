@@ -1,15 +1,15 @@
 """A workload's variants side by side: what each gains, and how near the roof it comes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 
-from harness.analysis.counter_changes import summed_bytes
 from harness.analysis.roofline import Limit, Roofline, RoofShare, roof_share
 from harness.analysis.suspect import warnings_of
 from harness.analysis.timeline.ranges import RangeAnalysis
 from harness.model.conditions import CacheMode
-from harness.model.device import Level
+from harness.model.device import Device, Level
+from harness.model.hardware.gpus import unwritten_bytes
 from harness.model.run import Run, VariantRecord
 from harness.model.timing import Clock, Timing
 from harness.model.verdict import VariantWarning
@@ -83,9 +83,7 @@ class Ladder:
         return next((rung for rung in self.rungs if rung.variant.name == name), None)
 
 
-def build_ladder(
-    run: Run, roofline: Roofline, l2_bytes: int | None, ranges: Sequence[RangeAnalysis]
-) -> Ladder:
+def build_ladder(run: Run, roofline: Roofline, device: Device, ranges: Sequence[RangeAnalysis]) -> Ladder:
     calls = _traced_calls(run, ranges)
     timed = [
         variant for variant in run.variants if status_of(variant) is VariantStatus.CORRECT and variant.timing
@@ -98,7 +96,7 @@ def build_ladder(
         if variant not in timed:
             return Rung(variant, status_of(variant), warnings=variant.warnings)
         gain, against = (speedup(base, variant, calls) if base else None for base in (baseline, library))
-        share = _share(run, variant, roofline, l2_bytes)
+        share = _share(run, variant, roofline, device)
         call = next((each for each in ranges if each.name == variant.name), None)
         return Rung(
             variant, VariantStatus.CORRECT, gain, against, share, warnings_of(run, variant, share, call)
@@ -168,11 +166,19 @@ def slowed_by_tracing(variant: VariantRecord) -> bool:
     return variant.launch_bound and not (traced and untraced and untraced.typical_ns >= traced.typical_ns)
 
 
-def source_level(run: Run, roofline: Roofline, l2_bytes: int | None) -> Level:
-    """Where the least bytes must come from. With a warm cache, data that fits in L2 never needs DRAM."""
-    fits = run.problem is not None and l2_bytes is not None and run.problem.least_bytes <= l2_bytes
-    warm = run.provenance.cache is CacheMode.WARM
-    return Level.L2 if fits and warm and Level.L2 in roofline.slopes else Level.DRAM
+def waiting_bytes(run: Run, device: Device) -> float:
+    """The results that can still be in L2 when a call ends, and so need not pass DRAM within its time."""
+    return min(run.problem.written_bytes or 0, unwritten_bytes(device)) if run.problem else 0
+
+
+def least_traffic(run: Run, roofline: Roofline, device: Device) -> dict[Level, float]:
+    """What any variant must move. With a warm cache, data that fits in L2 never needs DRAM."""
+    least = run.problem.least_bytes if run.problem else 0
+    from_dram = {Level.DRAM: least - waiting_bytes(run, device)}
+    if Level.L2 not in roofline.slopes:
+        return from_dram
+    cached = run.provenance.cache is CacheMode.WARM and least <= (device.l2_bytes or 0)
+    return {Level.L2: least} if cached else {**from_dram, Level.L2: least}
 
 
 def _fastest(calls: TracedCalls, variants: list[VariantRecord]) -> VariantRecord | None:
@@ -183,23 +189,9 @@ def _fastest(calls: TracedCalls, variants: list[VariantRecord]) -> VariantRecord
     return fastest
 
 
-def _share(run: Run, variant: VariantRecord, roofline: Roofline, l2_bytes: int | None) -> RoofShare | None:
+def _share(run: Run, variant: VariantRecord, roofline: Roofline, device: Device) -> RoofShare | None:
     if run.problem is None or variant.timing is None:
         return None
-    work: dict[Limit, float] = {
-        source_level(run, roofline, l2_bytes): run.problem.least_bytes,
-        variant.precision or run.problem.precision: run.problem.useful_flops,
-    }
-    duration_ns = variant.timing.typical_ns
-    share = roof_share(roofline, work, duration_ns, l2_bytes)
-    if share is None or share.limit is not Level.DRAM or not (share.overshoot and share.fraction):
-        return share
-    own = [kernel for kernel in run.kernels if kernel.variant == variant.name]
-    moved = summed_bytes(own, Level.DRAM)
-    # Only writes can wait, so more bytes than those are missing for another reason.
-    if moved is None or run.problem.least_bytes - moved > (run.problem.written_bytes or 0):
-        return share
-    counted = moved / run.problem.least_bytes * share.least_ns / duration_ns
-    if counted > 1:
-        return share
-    return replace(share, counted=(1e9 * run.problem.least_bytes / duration_ns, counted))
+    work: dict[Limit, float] = {variant.precision or run.problem.precision: run.problem.useful_flops}
+    work.update(least_traffic(run, roofline, device).items())
+    return roof_share(roofline, work, variant.timing.typical_ns, device.l2_bytes)

@@ -4,28 +4,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from harness.analysis.traffic import level_bytes
-from harness.analysis.units import bandwidth, percent
+import numpy as np
+
+from harness.analysis.traffic import served_bytes
+from harness.analysis.units import percent
 from harness.model.counters import Counters
-from harness.model.device import Device, Level, Precision, Roofs
+from harness.model.device import CUBLAS, ComputeRoof, Device, Level, Precision, Roofs
 from harness.model.hardware.gpus import data_sheet_bandwidth, data_sheet_compute
 
 Limit = Level | Precision
 
-# A microbenchmark is one good kernel and not the hardware's limit: reading beat copying by 1.3% on an H100,
-# and cuBLAS reached 69% of the FP16 data sheet. With no data sheet, allow what a better kernel might add.
+# A microbenchmark is one good kernel and not the hardware's limit. With no data sheet, allow what a better
+# kernel might add.
 BEYOND_MICROBENCHMARK = 1.1
+WRITTEN_SHARES = {"read": 0, "add": 1 / 3, "copy": 1 / 2, "write": 1}  # of each DRAM microbenchmark's bytes
+SAME_MIX = 0.03  # within this share of a microbenchmark's, a roof is named after that one alone
 
 
 @dataclass(frozen=True)
 class Roof:
-    """Bytes or FLOPs per second. At least one of the two figures is known."""
+    """Bytes or FLOPs per second, measured or from the data sheet or both."""
 
     measured: float | None = None
     method: str | None = None
     measured_clock_hz: float | None = None  # of the SMs
     data_sheet: float | None = None  # dense
     data_sheet_clock_hz: float | None = None  # the SM clock that it assumes; None for DRAM
+    in_practice: float | None = None  # cuBLAS's rate on the tensor cores, at the clock that its power leaves
 
     @property
     def rate(self) -> float:
@@ -60,7 +65,7 @@ class Overshoot(Enum):
     """Why work seemed to pass its roof."""
 
     BETTER_KERNEL = auto()  # than the microbenchmark
-    WRITES_IN_L2 = auto()
+    KEPT_IN_L2 = auto()
     IMPOSSIBLE = auto()
 
 
@@ -72,8 +77,7 @@ class RoofShare:
     least_ns: float
     duration_ns: float
     overshoot: Overshoot | None = None
-    # Where writes waited in L2: the useful bytes' rate, and the share of the roof that ncu saw reach DRAM.
-    counted: tuple[float, float] | None = None
+    practical_ns: float | None = None  # at cuBLAS's rate, where that is longer than the least time
 
     @property
     def fraction(self) -> float | None:
@@ -81,19 +85,19 @@ class RoofShare:
         return None if self.overshoot is Overshoot.IMPOSSIBLE else min(1.0, self.least_ns / self.duration_ns)
 
     @property
+    def reachable_ns(self) -> float:
+        """What a gain aims at."""
+        return self.practical_ns or self.least_ns
+
+    @property
     def note(self) -> str | None:
         if self.overshoot is None:
             return None
-        if self.counted:
-            return (
-                f"Its useful bytes come to {bandwidth(self.counted[0])}, since writes can wait in L2 past "
-                f"its end. Those that ncu saw reach DRAM are {percent(self.counted[1])} of the roof."
-            )
         if self.overshoot is Overshoot.BETTER_KERNEL:
             faster = percent(self.least_ns / self.duration_ns - 1)
             return f"It ran {faster} faster than the microbenchmark that measured this roof."
-        if self.overshoot is Overshoot.WRITES_IN_L2:
-            return "It seems to beat DRAM because writes can wait in L2 past a kernel's end."
+        if self.overshoot is Overshoot.KEPT_IN_L2:
+            return "It seems to beat DRAM because more of its bytes stayed in L2 than the roof allows for."
         if isinstance(self.limit, Level):
             return "The hardware cannot move that many bytes in this time, so the bytes stated are too many."
         return (
@@ -103,27 +107,42 @@ class RoofShare:
 
 
 def device_roofline(device: Device, measured: Roofs | None, sm_clock_hz: float | None = None) -> Roofline:
-    """The data sheet is taken at `sm_clock_hz`, or at the clock that it states."""
+    """What is known for each cycle is taken at `sm_clock_hz`, or at the clock that it states."""
     sheet: dict[Limit, Roof] = {}
     for slope in data_sheet_bandwidth(device, sm_clock_hz):
         sheet[slope.level] = Roof(data_sheet=slope.bytes_per_second, data_sheet_clock_hz=slope.sm_clock_hz)
     for ceiling in data_sheet_compute(device, sm_clock_hz):
         rate, clock_hz = ceiling.flops_per_second, ceiling.sm_clock_hz
         sheet[ceiling.precision] = Roof(data_sheet=rate, data_sheet_clock_hz=clock_hz)
+    if measured and sm_clock_hz:
+        measured = replace(measured, compute=tuple(_at_clock(one, sm_clock_hz) for one in measured.compute))
     return build_roofline(measured, sheet)
 
 
+def _at_clock(roof: ComputeRoof, clock_hz: float) -> ComputeRoof:
+    """Only a matrix instruction's rate was counted in cycles."""
+    if not roof.precision.is_tensor or roof.method == CUBLAS or not roof.sm_clock_hz:
+        return roof
+    rate = roof.flops_per_second * clock_hz / roof.sm_clock_hz
+    return replace(roof, flops_per_second=rate, sm_clock_hz=clock_hz)
+
+
 def for_traffic(roofs: Roofs | None, read_bytes: float | None, written_bytes: float | None) -> Roofs | None:
-    """With one DRAM roof, between a read's and a copy's: DRAM loses time in turning from reads to writes."""
+    """With one DRAM roof, for this mix: DRAM loses time in turning from reads to writes."""
     if not roofs or read_bytes is None or written_bytes is None or read_bytes + written_bytes <= 0:
         return roofs
     own = {roof.method: roof for roof in roofs.bandwidth if roof.level is Level.DRAM}
     if "copy" not in own:
         return roofs
-    best, copy = max(own.values(), key=lambda roof: roof.bytes_per_second), own["copy"]
-    like_a_copy = 2 * min(read_bytes, written_bytes) / (read_bytes + written_bytes)
-    rate = best.bytes_per_second - like_a_copy * (best.bytes_per_second - copy.bytes_per_second)
-    method = {0.0: best.method, 1.0: copy.method}.get(round(like_a_copy, 1), "read and copy")
+    best = max(own.values(), key=lambda roof: roof.bytes_per_second)
+    # Older runs measured no writes alone.
+    own = {"read": best, "write": best} | own
+    shares = {method: share for method, share in WRITTEN_SHARES.items() if method in own}
+    written = written_bytes / (read_bytes + written_bytes)
+    rate = float(np.interp(written, list(shares.values()), [own[name].bytes_per_second for name in shares]))
+    below = [name for name, share in shares.items() if share <= written + SAME_MIX][-1]
+    above = next(name for name, share in shares.items() if share >= written - SAME_MIX)
+    method = " and ".join(dict.fromkeys(own[name].method for name in (below, above)))
     others = (roof for roof in roofs.bandwidth if roof.level is not Level.DRAM)
     return replace(roofs, bandwidth=(replace(best, method=method, bytes_per_second=rate), *others))
 
@@ -136,8 +155,14 @@ def build_roofline(measured: Roofs | None, data_sheet: Mapping[Limit, Roof]) -> 
         results += [(r.flops_per_second, r.precision, r.method, r.sm_clock_hz) for r in measured.compute]
     roofs = dict(data_sheet)
     for rate, limit, method, clock_hz in sorted(results, key=lambda result: result[0]):
-        sheet = data_sheet.get(limit, Roof())
-        roofs[limit] = Roof(rate, method, clock_hz, sheet.data_sheet, sheet.data_sheet_clock_hz)
+        roof = roofs.get(limit, Roof())
+        is_library = method == CUBLAS and isinstance(limit, Precision) and limit.is_tensor
+        if is_library:
+            roof = replace(roof, in_practice=rate)
+        # Good kernels pass cuBLAS, so it stands in only where the data sheet gives no more.
+        if not is_library or rate > (roof.data_sheet or 0):
+            roof = replace(roof, measured=rate, method=method, measured_clock_hz=clock_hz)
+        roofs[limit] = roof
     usable = {limit: roof for limit, roof in roofs.items() if roof.rate > 0}
     return Roofline(
         {level: usable[level] for level in Level if level in usable},
@@ -158,13 +183,15 @@ def roof_share(
     if not loads or duration_ns <= 0:
         return None
     least_ns, limit, roof = max(loads, key=lambda load: load[0])
+    practical_ns = max(1e9 * work[each] / (its.in_practice or its.rate) for _, each, its in loads)
+    share = RoofShare(limit, least_ns, duration_ns, None, practical_ns if practical_ns > least_ns else None)
     if least_ns <= duration_ns:
-        return RoofShare(limit, least_ns, duration_ns)
+        return share
     possible = roof.hardware_rate * duration_ns / 1e9
     if work[limit] <= possible:
-        return RoofShare(limit, least_ns, duration_ns, Overshoot.BETTER_KERNEL)
-    waited = limit is Level.DRAM and work[limit] - (l2_bytes or 0) <= possible
-    return RoofShare(limit, least_ns, duration_ns, Overshoot.WRITES_IN_L2 if waited else Overshoot.IMPOSSIBLE)
+        return replace(share, overshoot=Overshoot.BETTER_KERNEL)
+    kept = limit is Level.DRAM and work[limit] - (l2_bytes or 0) <= possible
+    return replace(share, overshoot=Overshoot.KEPT_IN_L2 if kept else Overshoot.IMPOSSIBLE)
 
 
 @dataclass(frozen=True)
@@ -194,7 +221,7 @@ def place(
 ) -> Placement | None:
     if counters is None or not counters.duration_ns:
         return None
-    moved = level_bytes(counters)
+    moved = served_bytes(counters)
     done = {precision: count for precision, count in (flops or {}).items() if count > 0}
     work: dict[Limit, float] = {level: count for level, count in moved.items() if level in roofline.slopes}
     work.update(done.items())

@@ -8,7 +8,7 @@ from harness.analysis.findings import Bound, Finding, Speedup
 from harness.analysis.kernel.clues import Clue, clues_of
 from harness.analysis.kernel.diagnosis import Diagnosis, diagnose
 from harness.analysis.kernel.time_model.estimate import MODEL_ERROR
-from harness.analysis.ladder import Ladder, build_ladder
+from harness.analysis.ladder import Ladder, build_ladder, waiting_bytes
 from harness.analysis.roofline import Placement, Roofline, device_roofline, for_traffic, place
 from harness.analysis.timeline.idle import IdleGap, longest_gaps
 from harness.analysis.timeline.ranges import RangeAnalysis, analyze_ranges
@@ -102,9 +102,10 @@ def analyze_run(run: Run) -> RunAnalysis:
     device = complete_device(run.device)
     written = run.problem.written_bytes if run.problem else None
     read = run.problem.least_bytes - written if run.problem and written is not None else None
-    roofline = device_roofline(device, for_traffic(run.roofs, read, written))
+    to_dram = None if written is None else written - waiting_bytes(run, device)
+    roofline = device_roofline(device, for_traffic(run.roofs, read, to_dram))
     ranges = analyze_ranges(run)
-    ladder = build_ladder(run, roofline, device.l2_bytes, ranges)
+    ladder = build_ladder(run, roofline, device, ranges)
     kernels = tuple(_kernel(run, index, device, ladder) for index in range(len(run.kernels)))
     ranges = tuple(_under_the_roof(span, ladder) for span in ranges)
     step = analyze_step(run, roofline)
@@ -127,7 +128,7 @@ def _under_the_roof(span: RangeAnalysis, ladder: Ladder) -> RangeAnalysis:
     rung = ladder.rung(span.name)
     if rung is None or rung.share is None or rung.share.fraction is None:
         return span
-    most = max(1, span.untraced_ns / rung.share.least_ns)
+    most = max(1, span.untraced_ns / rung.share.reachable_ns)
 
     def capped(gain: Speedup) -> Speedup:
         return Speedup(min(gain.low, most), min(gain.expected, most), min(gain.high, MODEL_ERROR * most))

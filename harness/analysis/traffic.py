@@ -18,6 +18,15 @@ def level_bytes(counters: Counters) -> dict[Level, float]:
     return {level: moved for level, moved in found.items() if moved is not None}
 
 
+def served_bytes(counters: Counters) -> dict[Level, float]:
+    """What each level's roof is held against. On Hopper, SMs that ask for a line together get it from one read."""
+    moved = level_bytes(counters)
+    served = total(product(counters.l2_read_sectors, SECTOR_BYTES), counters.l1_to_l2_bytes)
+    if served is not None and served < moved.get(Level.L2, 0):
+        moved[Level.L2] = served
+    return moved
+
+
 def cached_bytes(counters: Counters) -> float | None:
     """Global and local accesses, which pass through L1 as a cache."""
     atomic = (counters.global_atomic_sectors or 0) + (counters.global_reduction_sectors or 0)

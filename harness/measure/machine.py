@@ -12,7 +12,7 @@ from harness.errors import HarnessError, MachineError, NoGpuError
 from harness.measure.timing import timers
 from harness.measure.worker.protocol import Job, Measured, NoGpu, Probed, Task
 from harness.measure.workers import Profiler, Progress, WorkerOutput, Workers
-from harness.model.device import Roofs
+from harness.model.device import CUBLAS, Roofs
 from harness.store.raw import check_raw_folder, keep_raw_files
 from harness.store.roofs import cache_roofs, cached_roofs
 from harness.system.gpu_lock import gpu_lock
@@ -84,8 +84,8 @@ class Machine:
             return measured.roofs, (
                 "Another process used the GPU while its roofs were measured, so they may be low.",
             )
-        # Without PyTorch there are no tensor roofs, and a later run may have it.
-        if any(roof.method == "cublas" for roof in measured.roofs.compute):
+        # Without PyTorch there are no figures of cuBLAS, and a later run may have it.
+        if any(roof.method == CUBLAS for roof in measured.roofs.compute):
             cache_roofs(self.gpu.device, self.gpu.identity, self.gpu.driver, measured.roofs)
         return measured.roofs, ()
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+CUBLAS = "cublas"  # the method of a compute roof that shows what is reached in practice
+
 
 @dataclass(frozen=True)
 class Device:
@@ -55,7 +57,7 @@ class Precision(StrEnum):
 @dataclass(frozen=True)
 class BandwidthRoof:
     level: Level
-    method: str  # "copy" or "read"; a level's roof is the best of its methods
+    method: str  # "read", and for DRAM also "add", "copy" and "write"
     bytes_per_second: float
     sm_clock_hz: float | None
 
@@ -63,7 +65,7 @@ class BandwidthRoof:
 @dataclass(frozen=True)
 class ComputeRoof:
     precision: Precision
-    method: str  # "fma" or "cublas"; a precision's roof is the best of its methods
+    method: str  # "fma", a matrix instruction, or CUBLAS
     flops_per_second: float
     sm_clock_hz: float | None
 

@@ -102,7 +102,8 @@ def roof(limit: Limit, figures: Roof) -> str:
     """For example "FP32 at 51.7 TFLOP/s (measured at 1.98 GHz)". DRAM does not follow the SM clock."""
     clock = f" at {units.frequency(figures.clock_hz)}" if figures.clock_hz and limit is not Level.DRAM else ""
     source = "measured" if figures.measured else "data sheet"
-    return f"{limit_name(limit)} at {rate(limit, figures.rate)} ({source}{clock})"
+    practice = f"; cuBLAS reaches {rate(limit, figures.in_practice)}" if figures.in_practice else ""
+    return f"{limit_name(limit)} at {rate(limit, figures.rate)} ({source}{clock}{practice})"
 
 
 def bound(kind: Bound) -> str:

@@ -12,6 +12,8 @@ from harness.store.cache import cache_folder
 from harness.system.files import write_whole
 from harness.version import VERSION
 
+EDITION = 2  # of the microbenchmarks. Raise it when they change, and every GPU is measured again.
+
 
 def cached_roofs(device: Device, identity: str, driver: str) -> Roofs | None:
     try:
@@ -29,6 +31,6 @@ def cache_roofs(device: Device, identity: str, driver: str, roofs: Roofs) -> Non
 def _file(device: Device, identity: str, driver: str) -> Path:
     # A MIG slice can be cut anew, to another size, under the same identity.
     key = hashlib.sha256(
-        f"{identity} {device.name} {device.sm_count} {driver} {VERSION}".encode()
+        f"{identity} {device.name} {device.sm_count} {driver} {VERSION} {EDITION}".encode()
     ).hexdigest()[:16]
     return cache_folder() / f"roofs-{key}.json"

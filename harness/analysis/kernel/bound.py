@@ -20,7 +20,7 @@ from harness.model.hardware.architectures import WITH_WGMMA
 
 SURELY_BOUND = 0.7  # from here on the unit counts, however long the warps would wait
 AT_ROOF = 0.85  # what is left is little more than the model's error
-NEAR_ROOF = 0.75  # of a roofline's roof; cuBLAS reaches 77% of an H100's FP32 peak
+NEAR_ROOF = 0.75  # of what is reached in practice, or of the roof; cuBLAS reaches 77% of an H100's FP32 peak
 # Tensor cores keep L1 as busy as themselves with their operands.
 TENSOR_FIRST_FROM = 0.9
 FEW_SMS_AT_WORK = 0.7  # below it, idle SMs explain more than any stall does
@@ -121,7 +121,8 @@ class Bottleneck:
 
     def _is_at_roof(self) -> bool:
         """A unit can be full of work that a better kernel would not do, and then the roofline is far away."""
-        known = [share.fraction or 0 for share in (self.roof, self.variant_roof) if share]
+        shares = (share for share in (self.roof, self.variant_roof) if share)
+        known = [share.reachable_ns / share.duration_ns if share.fraction else 0 for share in shares]
         if self.bound in (Bound.DRAM, Bound.TENSOR):
             return min(known, default=1) >= NEAR_ROOF
         on_cores = self.roof is not None and isinstance(self.roof.limit, Precision)

@@ -33,6 +33,8 @@ XU_INSTRUCTIONS_PER_CYCLE = 0.5  # an SM has 16 special-function lanes
 
 FIRST_ASYNCHRONOUS = (9, 0)  # with TMA, and with matrix products that run on their own
 WITH_WGMMA = (9, 0)  # alone: Blackwell has other instructions
+MMA_SYNC, WGMMA, TCGEN05 = "mma.sync", "wgmma", "tcgen05.mma"
+FASTEST_MATRIX_INSTRUCTIONS = {7: MMA_SYNC, 8: MMA_SYNC, 9: WGMMA, 10: TCGEN05, 11: TCGEN05, 12: MMA_SYNC}
 
 # For a GPU that is not known.
 NOMINAL_CLOCK_HZ = 1.5e9  # GPUs since Volta are within a third of it
@@ -124,6 +126,16 @@ class Architecture:
     @property
     def name(self) -> str:
         return "sm_{}{}".format(*self.capability)
+
+    @property
+    def l2_parts(self) -> int:
+        """The largest chips have their L2 in two parts, and a line may take room in both."""
+        return 2 if self.capability in ((8, 0), (9, 0), (10, 0), (10, 3)) else 1
+
+    @property
+    def matrix_instruction(self) -> str | None:
+        """The one that reaches the tensor cores' peak. Volta's has shapes of its own."""
+        return FASTEST_MATRIX_INSTRUCTIONS[self.capability[0]] if self.capability > (7, 0) else None
 
     @property
     def extent_offsets(self) -> tuple[int, int]:

@@ -191,6 +191,12 @@ def dram_bytes_per_second(device: Device) -> float | None:
     return gpu.dram_gb_per_second * 1e9 if gpu else None
 
 
+def unwritten_bytes(device: Device) -> float:
+    """The most that L2 holds of writes which have not reached DRAM."""
+    architecture = architecture_of(device)
+    return (device.l2_bytes or 0) / (architecture.l2_parts if architecture else 1)
+
+
 def _data_sheet_clock_hz(device: Device, precision: Precision) -> float | None:
     gpu = table_entry(device)
     if gpu is None or gpu.boost_mhz is None:

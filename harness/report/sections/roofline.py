@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.analysis import units
-from harness.analysis.ladder import VariantStatus, source_level
+from harness.analysis.ladder import VariantStatus, least_traffic
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timeline.step.analysis import StepAnalysis
 from harness.model.device import Level
@@ -55,7 +55,11 @@ def roofline_scenes(analysis: RunAnalysis) -> list[Scene]:
 
 def _ladder_scene(analysis: RunAnalysis, problem: Problem) -> Scene:
     useful = problem.useful_flops or problem.least_bytes
-    source = source_level(analysis.run, analysis.roofline, analysis.device.l2_bytes)
+    slopes, traffic = _slopes(analysis), least_traffic(analysis.run, analysis.roofline, analysis.device)
+    least_seconds = {
+        level: count / slopes[level] for level, count in traffic.items() if count and level in slopes
+    }
+    source = max(least_seconds, key=least_seconds.__getitem__, default=None)
     dots, assumed = [], []
     for rung in analysis.ladder.rungs:
         variant = rung.variant
@@ -63,8 +67,8 @@ def _ladder_scene(analysis: RunAnalysis, problem: Problem) -> Scene:
             continue
         counted = counted_work(analysis, variant.name).moved_bytes
         moved = {level: count for level, count in counted.items() if count}
-        if not moved and problem.least_bytes:
-            moved = {source: problem.least_bytes}
+        if not moved and source:
+            moved = {source: traffic[source]}
             assumed.append(variant.name)
         if useful and moved:
             intensity = {level: useful / count for level, count in moved.items()}
@@ -75,13 +79,12 @@ def _ladder_scene(analysis: RunAnalysis, problem: Problem) -> Scene:
         "the point nearest its own slope shows the busiest level. The line follows the ladder."
     )
     if assumed:
-        caption += f"Without counters, the least bytes are assumed for {units.listed(assumed)}."
-    slopes = _slopes(analysis)
+        caption += f" Without counters, the least bytes are assumed for {units.listed(assumed)}."
     if problem.useful_flops:
         caption += _ceiling_sources(analysis)
         titles = "Useful FLOPs per byte moved", "Useful FLOP/s"
         return Scene(slopes, _ceilings(analysis), dots, *titles, units.FLOP_RATE, caption)
-    ceilings = {"each byte once": slopes[source]} if source in slopes else {}
+    ceilings = {"each byte once": useful / least_seconds[source]} if source else {}
     caption = f"This workload does no arithmetic, so its work is the bytes that it must move. {caption}"
     return Scene(
         slopes, ceilings, dots, "Useful bytes per byte moved", "Useful bytes/s", units.BANDWIDTH, caption

@@ -71,6 +71,8 @@ def roof_answer(share: RoofShare | None, why_not: str) -> Fact:
     if share is None or share.fraction is None:
         return Fact(ROOF, "Not known", share.note or "" if share else why_not, Tone.QUIET)
     least = f"{wording.limit_name(share.limit)} allows {units.duration(share.least_ns)} at best"
+    if share.practical_ns:
+        least += f", and {units.duration(share.practical_ns)} at cuBLAS's rate"
     return Fact(ROOF, units.percent(share.fraction), share.note or least)
 
 

@@ -6,6 +6,7 @@ from harness.analysis import units
 from harness.analysis.findings import Bound
 from harness.analysis.kernel.rules import RULES
 from harness.analysis.ladder import Rung, VariantStatus, speedup
+from harness.analysis.roofline import RoofShare
 from harness.analysis.run import KernelAnalysis, RunAnalysis
 from harness.analysis.savings import savings
 from harness.model.run import Origin
@@ -91,9 +92,7 @@ def _workload(analysis: RunAnalysis, links: LineLinks) -> Summary:
     elif first := next((saving for saving in savings(analysis) if saving.variant == name), None):
         advice, change = "", finding_view(analysis, first, links)
     else:
-        advice = _no_finding(
-            name, kernels, None if has_no_fitting_roof(analysis, best) else best.roof_fraction
-        )
+        advice = _no_finding(name, kernels, None if has_no_fitting_roof(analysis, best) else best.share)
     roof = roof_answer(best.share, "No roof is known for this work on this GPU")
     bound = variant_bound_answer(analysis, best)
     return Summary(" ".join(sentences), correct, advice, change, Fact(SPEED, time, speed), roof, bound)
@@ -215,7 +214,7 @@ def _static(analysis: RunAnalysis) -> Summary:
     return Summary(headline, correct_answer(Correctness.NOT_CHECKED, "Nothing ran"), advice)
 
 
-def _no_finding(name: str, kernels: list[KernelAnalysis], roof_fraction: float | None = None) -> str:
+def _no_finding(name: str, kernels: list[KernelAnalysis], share: RoofShare | None = None) -> str:
     diagnosis = kernels[0].diagnosis if kernels else None
     if clue := next((clue for kernel in kernels for clue in kernel.clues), None):
         return f"Without counters, {clue.cause} is suspected in {name}. {clue.evidence} {clue.change}"
@@ -225,6 +224,7 @@ def _no_finding(name: str, kernels: list[KernelAnalysis], roof_fraction: float |
         evaluated = len(RULES) - len(diagnosis.not_evaluated)
         return f"The counters suffice for {evaluated} of the {len(RULES)} kernel rules, which found nothing."
     text = f"No rule found a change that would speed up {name}."
-    if roof_fraction and roof_fraction < 1:
-        text += f" Reaching the roof would gain {units.times(1 / roof_fraction)}."
+    if share and share.reachable_ns < share.duration_ns:
+        aim = "cuBLAS's rate on a large product" if share.practical_ns else "the roof"
+        text += f" Reaching {aim} would gain {units.times(share.duration_ns / share.reachable_ns)}."
     return text

@@ -6,10 +6,11 @@ from harness.analysis import units
 from harness.analysis.counter_changes import CounterChange, moved_counters
 from harness.analysis.findings import Bound
 from harness.analysis.kernel.time_model.launch import BRIEF_FIXED_SHARE
-from harness.analysis.ladder import Ratio, Rung, VariantStatus, slowed_by_tracing
+from harness.analysis.ladder import Ratio, Rung, VariantStatus, slowed_by_tracing, waiting_bytes
 from harness.analysis.roofline import Limit
 from harness.analysis.run import RunAnalysis
 from harness.importers.ncu.metrics import MetricUnit
+from harness.model.device import Level
 from harness.model.timing import Clock, Timing
 from harness.model.verdict import CheckKind
 from harness.report import wording
@@ -19,6 +20,7 @@ from harness.report.views.findings import LineLinks, no_links
 CHANGES_SHOWN = 2
 LEAST_SPREAD = 0.001  # "±0.0%" would claim too much
 SAME_TIME = 0.01  # within this, two times look alike at three figures
+FEW_BYTES = 0.005  # of the least bytes, which no percentage shows
 RESULTS: Mapping[VariantStatus, Cell] = {
     VariantStatus.CORRECT: Cell("correct", tone=Tone.GOOD),
     VariantStatus.WRONG: Cell("WRONG", tone=Tone.BAD),
@@ -181,6 +183,12 @@ def _notes(analysis: RunAnalysis) -> list[str]:
         )
     if roofs := _roofs(analysis):
         notes.append(f"The roof for the useful work is {', and '.join(roofs)}.")
+    waiting = waiting_bytes(analysis.run, analysis.device)
+    under_dram = [rung.share for rung in ladder.rungs if rung.share and rung.share.limit is Level.DRAM]
+    if under_dram and (problem := analysis.run.problem) and waiting > FEW_BYTES * problem.least_bytes:
+        notes.append(
+            f"It leaves out {units.size(waiting)} of writes, which can still be in L2 when a call ends."
+        )
     notes += [
         f"* {rung.variant.name}: {rung.share.note}" for rung in ladder.rungs if rung.share and rung.share.note
     ]

@@ -10,7 +10,7 @@ from harness.model.device import Device, Precision
 from harness.model.hardware.gpus import operations_per_clock
 
 SIZES = (4096, 8192)  # the larger fills a large GPU, and the smaller may end before a power cap bites
-# No INT8: PyTorch's product reaches half of an H100's data sheet, which would make a false roof.
+# No INT8: PyTorch's product reaches half of an H100's data sheet, which is less than a good kernel does.
 DTYPES = {
     Precision.FP32: torch.float32,
     Precision.TENSOR_FP64: torch.float64,

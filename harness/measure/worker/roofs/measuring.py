@@ -11,14 +11,15 @@ from harness.errors import MachineError
 from harness.measure.worker.driver import STREAM, check, synchronize
 from harness.measure.worker.gpu import Gpu
 from harness.measure.worker.monitor import Monitor
-from harness.measure.worker.roofs import microbenchmarks
+from harness.measure.worker.roofs import matrix_instructions, microbenchmarks
 from harness.measure.worker.roofs.microbenchmarks import BLOCK, CHAINS, LOADS, STEPS, TILE_BYTES, prepare
 from harness.measure.worker.torch_bridge import load_torch
-from harness.model.device import BandwidthRoof, ComputeRoof, Device, Level, Precision, Roofs
+from harness.model.device import CUBLAS, BandwidthRoof, ComputeRoof, Device, Level, Precision, Roofs
 from harness.model.hardware.architectures import WARP_SIZE
 
 REPEATS = 7  # noise only ever slows a launch, so the best of a few is steady
-# At least this much, and this many times the L2, so that writes still cached at a kernel's end add little.
+# At least this much, and this many times the L2, so that no launch finds in it what the last one read.
+# Each leaves as many writes in L2 as it found there, so all the bytes counted reach DRAM within its time.
 STREAMED_BYTES, STREAMED_L2_SIZES = 2 << 30, 20
 MEMORY_SHARE = 4  # each of the two streamed buffers takes at most a quarter of what is free
 L2_READ_BYTES = 4 << 30  # about a millisecond, beside which a launch's own microseconds vanish
@@ -32,7 +33,7 @@ REST_SECONDS = 0.1  # lets the power cap's average recover between matrix produc
 def measure_roofs(gpu: Gpu, monitor: Monitor) -> Roofs:
     monitor.look_for_others()
     bandwidth = tuple(_bandwidth(gpu, monitor))
-    compute = (*_fma(gpu, monitor), *_cublas(gpu, monitor))
+    compute = (*_fma(gpu, monitor), *_tensor(gpu, monitor), *_cublas(gpu, monitor))
     monitor.look_for_others()
     return Roofs(bandwidth, compute, datetime.now(UTC).isoformat(timespec="seconds"))
 
@@ -48,11 +49,14 @@ def _bandwidth(gpu: Gpu, monitor: Monitor) -> Iterator[BandwidthRoof]:
     l2_bytes = gpu.device.l2_bytes or 0
     tiles = min(max(STREAMED_BYTES, STREAMED_L2_SIZES * l2_bytes), free_bytes // MEMORY_SHARE) // TILE_BYTES
     source, target = microbenchmarks.scrambled(gpu, tiles), microbenchmarks.scrambled(gpu, tiles)
+    halves = tiles // 2
     cached_tiles = max(1, l2_bytes // L2_SHARE // TILE_BYTES)
     l2_blocks, blocks = L2_READ_BYTES // TILE_BYTES, grid_of(gpu.device)
     cases = (
         (Level.DRAM, "copy", 2 * tiles, prepare(gpu, "copy", tiles * LOADS, target, source)),
         (Level.DRAM, "read", tiles, prepare(gpu, "read", tiles, source, count=tiles)),
+        (Level.DRAM, "add", 3 * halves, prepare(gpu, "add", halves * LOADS, target, source)),
+        (Level.DRAM, "write", tiles, prepare(gpu, "scramble", tiles * LOADS, target)),
         (Level.L2, "read", l2_blocks, prepare(gpu, "read", l2_blocks, source, count=cached_tiles)),
         (Level.L1, "read", blocks * L1_ROUNDS, prepare(gpu, "reread", blocks, source, count=L1_ROUNDS)),
     )
@@ -75,8 +79,16 @@ def _fma(gpu: Gpu, monitor: Monitor) -> Iterator[ComputeRoof]:
         yield ComputeRoof(precision, "fma", flops / seconds, clock_hz)
 
 
+def _tensor(gpu: Gpu, monitor: Monitor) -> Iterator[ComputeRoof]:
+    """Counted in cycles and stated at the highest clock, since products lower it by as much as their data toggles."""
+    clock_hz = max(monitor.conditions().sm_clock_hz, default=gpu.device.max_sm_clock_hz)
+    if clock_hz and (instruction := matrix_instructions.instruction_of(gpu.device)):
+        for precision, flops in matrix_instructions.flops_per_cycle(gpu, instruction):
+            yield ComputeRoof(precision, instruction, flops * clock_hz, clock_hz)
+
+
 def _cublas(gpu: Gpu, monitor: Monitor) -> Iterator[ComputeRoof]:
-    """Each generation has its own fastest matrix instruction, and cuBLAS knows them all."""
+    """What is reached in practice, on data that draws power."""
     try:
         load_torch(gpu.ordinal)
     except MachineError:
@@ -88,7 +100,7 @@ def _cublas(gpu: Gpu, monitor: Monitor) -> Iterator[ComputeRoof]:
         time.sleep(REST_SECONDS)
         seconds, clock_hz = _best(product, monitor)
         if precision not in best or flops / seconds > best[precision].flops_per_second:
-            best[precision] = ComputeRoof(precision, "cublas", flops / seconds, clock_hz)
+            best[precision] = ComputeRoof(precision, CUBLAS, flops / seconds, clock_hz)
     yield from best.values()
 
 

@@ -23,6 +23,13 @@ extern "C" __global__ void harness_copy(uint4* __restrict__ target, const uint4*
   target[i] = source[i];
 }
 
+// Two reads for each write.
+extern "C" __global__ void harness_add(uint4* __restrict__ target, const uint4* __restrict__ source) {
+  size_t i = (size_t)blockIdx.x * BLOCK + threadIdx.x;
+  uint4 a = source[i], b = source[i + (size_t)gridDim.x * BLOCK];
+  target[i] = make_uint4(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w);
+}
+
 // Each block reads one tile past L1, wrapping around `tiles`. Reading, unlike writing, leaves no dirty lines
 // for the next kernel to evict, which makes this the flush as well.
 extern "C" __global__ void harness_read(const uint4* data, unsigned tiles) {

@@ -24,8 +24,8 @@ FILL_WAVES = 4  # nothing promises that one wave puts a block on every SM
 
 
 @functools.cache
-def compiled(architecture: str) -> bytes:
-    result = reuse.compile_text(SOURCE.read_bytes(), SOURCE.name, architecture, (), (), {})
+def compiled(architecture: str, source: Path = SOURCE) -> bytes:
+    result = reuse.compile_text(source.read_bytes(), source.name, architecture, (), (), {})
     if result.cubin is None:
         raise MachineError(f"The harness's own kernels do not compile for {architecture}:\n{result.log}")
     return result.cubin
