@@ -61,7 +61,8 @@ class Step:
 
 @functools.cache
 def recorded_analysis(name: str) -> RunAnalysis | None:
-    folder = recording_of(name)
+    """`name` may end in @SIZE."""
+    folder = recording_of(*name.split("@"))
     return analyze_run(load_run(folder)) if folder else None
 
 

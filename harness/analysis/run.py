@@ -6,6 +6,7 @@ from functools import cached_property
 
 from harness.analysis.findings import Bound, Finding, Speedup
 from harness.analysis.kernel.clues import Clue, clues_of
+from harness.analysis.kernel.compiler_warnings import CompilerWarning, compiler_warnings
 from harness.analysis.kernel.diagnosis import Diagnosis, diagnose
 from harness.analysis.kernel.time_model.estimate import MODEL_ERROR
 from harness.analysis.ladder import Ladder, build_ladder, waiting_bytes
@@ -54,6 +55,16 @@ class KernelAnalysis:
     @property
     def findings(self) -> tuple[Finding, ...]:
         return self.diagnosis.findings if self.diagnosis else ()
+
+    @property
+    def compiler_warnings(self) -> tuple[CompilerWarning, ...]:
+        return compiler_warnings(self.kernel)
+
+    @property
+    def unpriced_warnings(self) -> tuple[CompilerWarning, ...]:
+        """Those that are no finding, for lack of counters or of a gain."""
+        found = {finding.cause for finding in self.findings}
+        return tuple(warning for warning in self.compiler_warnings if warning.cause not in found)
 
     @property
     def total_flops(self) -> float | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 import struct
 
 NO_BITS = 8  # a section that has a size and no content
@@ -11,6 +12,8 @@ OBJECT = 1  # STT_OBJECT, in the low bits of a symbol's kind
 # Constants and initial values that the code reads. Debug sections and parameter banks are left out.
 CONSTANT_SECTION = ".nv.constant3"
 DATA_SECTIONS = (CONSTANT_SECTION, ".nv.global.init")
+PTX_SECTION = ".nv_debug_ptx_txt"
+ENTRY = re.compile(rb"\.entry\s+([\w$]+)")
 
 
 class Cubin:
@@ -40,6 +43,13 @@ class Cubin:
                 return int(math.prod(struct.unpack_from("<III", attributes, position + 4)))
             position += 4 + (length if form == SIZED else 0)
         return None
+
+    def kernels_with(self, instruction: str) -> set[str]:
+        """By the PTX that line info keeps, which still has what ptxas dropped."""
+        ptx = b"".join(data for name, data in self.sections.items() if name.startswith(PTX_SECTION))
+        _, *parts = ENTRY.split(ptx)
+        bodies = zip(parts[::2], parts[1::2], strict=True)
+        return {symbol.decode() for symbol, body in bodies if instruction.encode() in body}
 
     def constants(self) -> dict[str, bytes]:
         """The initial value of each `__constant__` variable, by symbol."""

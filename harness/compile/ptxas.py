@@ -1,4 +1,4 @@
-"""Each kernel's resources, from the verbose ptxas log."""
+"""Each kernel's resources and ptxas's remarks on it, from the verbose ptxas log."""
 
 import re
 
@@ -7,11 +7,25 @@ from harness.model.kernel import Resources
 ENTRY = re.compile(r"Compiling entry function '([^']+)'")
 FRAME = re.compile(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads")
 USED = re.compile(r"Used (\d+) registers.*")
+REMARK = re.compile(
+    r"(?:\((?P<code>C\d+)\) )?Potential Performance Loss: (?P<text>.*?)"
+    r"(?:(?: in the function)? '(?P<symbol>[^']+)'(?: in line \d+)?|\.)?$",
+    re.MULTILINE,
+)
 
 
 def resources_by_symbol(log: str) -> dict[str, Resources]:
     _, *parts = ENTRY.split(log)
     return {symbol: _resources(text) for symbol, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def remarks_by_symbol(log: str) -> dict[str | None, tuple[str, ...]]:
+    """Those on setmaxnreg name no function, and are under None."""
+    found: dict[str | None, dict[str, None]] = {}
+    for match in REMARK.finditer(log):
+        text = " ".join(match["text"].split())
+        found.setdefault(match["symbol"], {})[f"{text} ({match['code']})" if match["code"] else text] = None
+    return {symbol: tuple(remarks) for symbol, remarks in found.items()}
 
 
 def _resources(text: str) -> Resources:

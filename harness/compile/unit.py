@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.compile import signature
 from harness.compile.compilers.interface import Translation, TranslationUnit
 from harness.compile.cubin import Cubin
-from harness.compile.ptxas import resources_by_symbol
+from harness.compile.ptxas import remarks_by_symbol, resources_by_symbol
 from harness.compile.sass import Listed, disassemble
 from harness.compile.signature import Parameter
 from harness.compile.sources import own_sources, source_name
@@ -50,6 +50,7 @@ def module_of(unit: TranslationUnit, compiled: Translation, *, listed: bool = Tr
     sources = own_sources(unit.path, unit.root, unit.includes)
     resources = resources_by_symbol(compiled.log)
     listings, cubin = disassemble(compiled.cubin) if listed else {}, Cubin(compiled.cubin)
+    remarks = remarks_by_symbol(compiled.log)
     symbols = {name: compiled.symbols[name] for name in unit.kernels}
     symbols |= {
         name: symbol for name in unit.candidates if (symbol := compiled.symbols.get(name, "")) in resources
@@ -66,12 +67,16 @@ def module_of(unit: TranslationUnit, compiled: Translation, *, listed: bool = Tr
         local = Counter(
             lines[row.offset] for row in rows if row.opcode[:3] in ("LDL", "STL") and row.offset in lines
         )
+        own = remarks.get(symbol, ())
+        if None in remarks and not any(row.opcode.startswith("USETMAXREG") for row in rows):
+            own += remarks[None] if symbol in (cubin.kernels_with("setmaxnreg") or resources) else ()
         code = Code(
             architecture=unit.architecture,
             file=source_name(unit.path, unit.root),
             digest=cubin.digest(symbol),
             opcodes=dict(Counter(row.opcode for row in rows if row.opcode != "NOP").most_common()),
             spill_lines=tuple(line for line, _ in local.most_common()),
+            remarks=own or None,
         )
         parameters = compiled.signatures.get(name)
         bounded = replace(resources[symbol], max_threads_per_block=cubin.max_threads(symbol))

@@ -69,6 +69,7 @@ class Code:
     digest: str  # of the machine code without line info
     opcodes: Mapping[str, int] = field(default_factory=dict)  # static counts, with modifiers: "LDG.E.128"
     spill_lines: tuple[SourceLine, ...] = ()  # lines with local-memory instructions, most first
+    remarks: tuple[str, ...] | None = None  # ptxas's, where it saw a loss of performance
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,7 @@ def _kernel(analysis: KernelAnalysis) -> dict[str, Any]:
         },
         "waves": waves and _fields(waves, "count", "blocks_per_wave", "tail_blocks", "efficiency"),
         "launch_obstacles": analysis.obstacles,
+        "compiler_warnings": analysis.compiler_warnings,
         "code": kernel.code,
         "metrics": _fields(analysis.counters, *METRICS),
         "stalls": analysis.counters.stalls,

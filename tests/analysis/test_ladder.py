@@ -89,6 +89,21 @@ def test_warm_data_that_fits_is_held_against_l2():
     assert (cold.limit, cold.fraction, warm.limit, warm.fraction) == (Level.DRAM, 0.5, Level.L2, 0.25)
 
 
+@pytest.mark.parametrize(
+    ("least", "written", "limit", "least_ns"),
+    [
+        (600e6, 0, Level.DRAM, 200e3),
+        (600e6, 6e6, Level.DRAM, 198e3),
+        (600e6, 600e6, Level.DRAM, (600e6 - 25 * 2**20) / 3e3),
+        (12e6, 12e6, Level.L2, 2e3),
+    ],
+)
+def test_writes_that_can_wait_in_l2_need_not_pass_dram(least, written, limit, least_ns):
+    problem = replace(PROBLEM, least_bytes=least, written_bytes=written, useful_flops=0)
+    share = ladder(variant("a", 4e5), problem=problem).rungs[0].share
+    assert (share.limit, share.least_ns) == (limit, pytest.approx(least_ns))
+
+
 def test_a_variant_is_held_against_its_own_precision():
     problem = replace(PROBLEM, useful_flops=6e11)
     rungs = ladder(

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from harness.analysis.roofline import Roof, build_roofline, device_roofline, for_traffic, place, roof_share
 from harness.model.counters import Counters
-from harness.model.device import BandwidthRoof, Device, Level, Precision, Roofs
+from harness.model.device import BandwidthRoof, ComputeRoof, Device, Level, Precision, Roofs
 from harness.model.hardware.gpus import device_of, gpu_named
 from tests.report.made_runs import H100, ROOFS
 
@@ -49,6 +49,24 @@ def test_a_ceiling_that_was_not_measured_is_the_dense_data_sheet_at_its_clock():
     assert (slower.rate, slower.clock_hz) == (roof.rate / 2, roof.clock_hz / 2)
 
 
+INSTRUCTION, LIBRARY = ComputeRoof(FP16, "wgmma", 1000e12, 2e9), ComputeRoof(FP16, "cublas", 800e12, 2e9)
+
+
+@pytest.mark.parametrize(
+    ("device", "measured", "clock_hz", "rate"),
+    [
+        (H100, (INSTRUCTION, LIBRARY), None, 1000e12),
+        (H100, (INSTRUCTION, LIBRARY), 1.8e9, 900e12),
+        (H100, (LIBRARY,), None, 989e12),
+        (Device(name="Future 9000"), (LIBRARY,), None, 800e12),
+    ],
+)
+def test_cublas_is_the_roof_only_for_lack_of_another(device, measured, clock_hz, rate):
+    roofline = device_roofline(device, Roofs((), measured, ""), clock_hz)
+    assert roofline.ceilings[FP16].rate == pytest.approx(rate, rel=0.002)
+    assert roof_share(roofline, {FP16: 400e9}, 1e6, None).reachable_ns == pytest.approx(0.5e6)
+
+
 def test_an_unknown_gpu_has_no_roofs():
     roofline = device_roofline(Device(name="Future 9000"), None)
     assert roofline.ridge(FP16) is None
@@ -84,6 +102,11 @@ def test_no_share_passes_one(moved, flops, duration_ns):
     assert share.fraction is None or share.fraction <= 1
 
 
+def test_a_line_that_several_sms_get_from_one_read_counts_once():
+    counters = Counters(duration_ns=1e6, l2_to_l1_bytes=8e9, l1_to_l2_bytes=1e9, l2_read_sectors=4e9 / 32)
+    assert place(counters, {}, MEASURED, L2_BYTES).moved_bytes[Level.L2] == 5e9
+
+
 def test_a_kernel_is_placed_at_every_counted_level():
     counters = Counters(duration_ns=1e6, dram_bytes=1e9, l2_to_l1_bytes=4e9, l1_to_l2_bytes=0.5e9)
     placement = place(counters, {Precision.FP32: 9e9}, MEASURED, L2_BYTES)
@@ -108,5 +131,16 @@ def test_uncounted_flops_are_not_zero_flops():
 )
 def test_the_dram_roof_follows_the_mix_of_reads_and_writes(read, written, rate, method):
     measured = tuple(BandwidthRoof(Level.DRAM, *pair, None) for pair in (("copy", 3.0e12), ("read", 3.2e12)))
+    roof = build_roofline(for_traffic(Roofs(measured, (), ""), read, written), {}).slopes[Level.DRAM]
+    assert (roof.rate, roof.method) == (pytest.approx(rate), method)
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "rate", "method"),
+    [(2, 1, 3.15e12, "add"), (5, 1, 3.175e12, "read and add"), (1, 3, 3.05e12, "copy and write")],
+)
+def test_each_measured_mix_is_a_corner_of_the_dram_roof(read, written, rate, method):
+    rates = {"read": 3.2e12, "add": 3.15e12, "copy": 3.0e12, "write": 3.1e12}
+    measured = tuple(BandwidthRoof(Level.DRAM, *pair, None) for pair in rates.items())
     roof = build_roofline(for_traffic(Roofs(measured, (), ""), read, written), {}).slopes[Level.DRAM]
     assert (roof.rate, roof.method) == (pytest.approx(rate), method)

@@ -13,6 +13,7 @@ from harness.features.gate.verdict.times import time_change
 from harness.model.timing import Clock
 from harness.report.views.summary import summarize
 from harness.report.views.variants import ladder_table, step_changes, variant_bound
+from harness.workload.finding import RECORDINGS
 
 pytestmark = pytest.mark.slow
 
@@ -26,23 +27,24 @@ def moved(name, rung):
     return [move.signal.label for move in step_changes(analysis, analysis.ladder.rung(rung))]
 
 
-@pytest.mark.parametrize(
-    ("name", "why"),
-    [
-        (
-            "copy",
-            "3.12 TB/s, since writes can wait in L2 past its end. Those that ncu saw reach DRAM are 99%",
-        ),
-        ("softmax", "are 98% of the roof"),
-        ("layernorm", "are 98% of the roof"),
-        ("fusion", "3.17 TB/s"),
-        ("hgemm", "0.2% faster than the microbenchmark"),
-    ],
-)
-def test_a_rung_past_the_measured_roof_says_how_far_and_why(name, why):
-    assert why in notes(name)
-    headline = summarize(analysis_of(name)).headline
-    assert "is at the" in headline and "100%" not in headline
+@pytest.mark.parametrize("folder", sorted(RECORDINGS.iterdir()), ids=lambda folder: folder.name)
+def test_no_variant_or_kernel_passes_its_roof(folder):
+    analysis = analysis_of(folder.name)
+    shares = [rung.share for rung in analysis.ladder.rungs]
+    shares += [kernel.placement.share for kernel in analysis.kernels if kernel.placement]
+    assert max(share.least_ns / share.duration_ns for share in shares if share) <= 1
+
+
+def test_the_notes_say_what_the_roofs_allow_for():
+    assert "leaves out 26.2 MB of writes" in notes("copy")
+    assert "leaves out" not in notes("reduce")
+    assert "cuBLAS reaches" in notes("hgemm")
+
+
+def test_a_product_as_fast_as_cublas_is_promised_no_gain():
+    summary = summarize(analysis_of("hgemm"))
+    assert "nothing left here" in summary.bound.note
+    assert "would gain" not in summary.advice or "cuBLAS's rate" in summary.advice
 
 
 def test_each_of_two_roofs_says_whose_it_is():

@@ -112,9 +112,12 @@ def alerts(analysis: RunAnalysis, variant: str | None = None) -> Iterator[Entry]
         if own.skipped:
             yield alert(Section.WARNINGS, own.name, "skipped", f"It {own.skipped}.")
     for kernel in analysis.kernels:
-        if kernel.obstacles and variant in (None, kernel.kernel.variant):
+        if (kernel.obstacles or kernel.unpriced_warnings) and variant in (None, kernel.kernel.variant):
             label = wording.kernel_label(analysis, kernel)
-            yield alert(Section.PROBLEMS, label, "cannot launch", " ".join(kernel.obstacles))
+            if kernel.obstacles:
+                yield alert(Section.PROBLEMS, label, "cannot launch", " ".join(kernel.obstacles))
+            for each in kernel.unpriced_warnings:
+                yield alert(Section.WARNINGS, label, each.cause, f"{each.message} {each.change}")
     if (conditions := analysis.run.provenance.conditions) and conditions.shared_gpu:
         yield alert(Section.WARNINGS, "", "shared GPU", "Another process used the GPU, so times may be off.")
 

@@ -80,6 +80,7 @@ def kernel_facts(kernel: KernelAnalysis) -> tuple[Fact, ...]:
         Fact("Waves", waves_text(kernel)),
         *_opcodes(kernel.kernel),
         *(Fact("Cannot launch", reason, tone=Tone.BAD) for reason in kernel.obstacles),
+        *(Fact(one.cause, f"{one.message} {one.change}", tone=Tone.WARN) for one in kernel.compiler_warnings),
     ]
     if code := kernel.kernel.code:
         lines = ", ".join(f"{line.file}:{line.line}" for line in code.spill_lines[:SPILL_LINES_SHOWN])

@@ -14,7 +14,6 @@ from harness.report.view import Cell, Column, Table, table_of
 ROOF_COLUMNS = [
     Column("Roof"),
     Column("Measured", numeric=True),
-    Column("cuBLAS", numeric=True),
     Column("Data sheet, dense", numeric=True),
     Column("Ridge", numeric=True),
 ]
@@ -52,11 +51,17 @@ def roof_table(analysis: RunAnalysis, precisions: list[Precision]) -> Table | No
             measured = Cell(_at_clock(limit, roof.measured, roof.measured_clock_hz), roof.method or "")
             promised = Cell(_at_clock(limit, roof.data_sheet, roof.data_sheet_clock_hz))
             turning = Cell(f"{units.figures(ridge)} FLOP/B" if ridge else units.UNKNOWN)
-            reached = Cell(wording.rate(limit, roof.in_practice))
-            rows.append([Cell(wording.limit_name(limit)), measured, reached, promised, turning])
+            rows.append([Cell(wording.limit_name(limit)), measured, promised, turning])
     notes = (
         [] if analysis.run.roofs else ["No roofs were measured in this run, and L2 has no data-sheet figure."]
     )
+    reached = [
+        f"{units.flop_rate(rate)} in {precision.operands}"
+        for precision in precisions
+        if (rate := roofline.ceilings[precision].in_practice)
+    ]
+    if reached:
+        notes.append(f"In practice, cuBLAS reaches {units.listed(reached)}.")
     return table_of(ROOF_COLUMNS, rows, notes, units.UNKNOWN) if rows else None
 
 

@@ -204,12 +204,17 @@ def _static(analysis: RunAnalysis) -> Summary:
     kernels = analysis.kernels
     spilling = [kernel for kernel in kernels if kernel.kernel.resources.spill_bytes]
     refused = [kernel for kernel in kernels if kernel.obstacles]
+    warned = [kernel for kernel in kernels if kernel.compiler_warnings]
     failed = _named(analysis, VariantStatus.FAILED)
     headline = f"{units.plural(len(kernels), 'kernel')} compiled"
     headline += f"; {len(spilling)} with register spills" if spilling else ""
+    headline += f"; {len(warned)} slowed by ptxas" if warned else ""
     headline += f"; {len(refused)} cannot launch" if refused else ""
     headline += f"; {_some(failed)} failed." if failed else "."
     advice = "Correctness, times, findings and counters take a GPU: run `harness profile` on one."
+    if warned:
+        first = warned[0].compiler_warnings[0]
+        advice = f"{first.title} in {wording.kernel_label(analysis, warned[0])}. {first.change}"
     advice = refused[0].obstacles[0] if refused else advice
     return Summary(headline, correct_answer(Correctness.NOT_CHECKED, "Nothing ran"), advice)
 

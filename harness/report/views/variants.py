@@ -120,6 +120,13 @@ def problems(analysis: RunAnalysis) -> tuple[Fact, ...]:
             Fact(f"{variant.name} has a warning", each.message, tone=Tone.WARN)
             for each in rung.warnings or ()
         ]
+        # Where nothing ran, each kernel is listed with its own.
+        found += [
+            Fact(f"{variant.name} has {each.cause}", f"{each.message} {each.change}", tone=Tone.WARN)
+            for kernel in analysis.kernels_of(variant.name)
+            if kernel.diagnosis
+            for each in kernel.unpriced_warnings
+        ]
         if variant.failure:
             found.append(Fact(f"{variant.name} failed", variant.failure, tone=Tone.BAD))
         if variant.skipped:

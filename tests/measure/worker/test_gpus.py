@@ -40,3 +40,5 @@ def test_each_card_and_each_cut_of_it_has_its_own_roofs(tmp_path, monkeypatch):
     assert cached_roofs(SLICE, "one", "580") == roofs
     assert cached_roofs(SLICE, "two", "580") is None
     assert cached_roofs(replace(SLICE, sm_count=32), "one", "580") is None
+    monkeypatch.setattr("harness.store.roofs.EDITION", 0)
+    assert cached_roofs(SLICE, "one", "580") is None
