@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.analysis.findings import Bound, Finding, Speedup
+from harness.analysis.intermediates import with_intermediates
 from harness.analysis.kernel.clues import Clue, clues_of
 from harness.analysis.kernel.compiler_warnings import CompilerWarning, compiler_warnings
 from harness.analysis.kernel.diagnosis import Diagnosis, diagnose
@@ -118,7 +119,7 @@ def analyze_run(run: Run) -> RunAnalysis:
     ranges = analyze_ranges(run)
     ladder = build_ladder(run, roofline, device, ranges)
     kernels = tuple(_kernel(run, index, device, ladder) for index in range(len(run.kernels)))
-    ranges = tuple(_under_the_roof(span, ladder) for span in ranges)
+    ranges = tuple(_under_the_roof(with_intermediates(span, run), ladder) for span in ranges)
     step = analyze_step(run, roofline)
     if step and step.operators:
         editable = step.editable_kernels(run.kernels)

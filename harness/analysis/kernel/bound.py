@@ -16,7 +16,6 @@ from harness.analysis.units import duration, figures, percent
 from harness.analysis.work import counted_flops
 from harness.importers.ncu.metrics import STALLS
 from harness.model.device import Level, Precision
-from harness.model.hardware.architectures import WITH_WGMMA
 
 SURELY_BOUND = 0.7  # from here on the unit counts, however long the warps would wait
 AT_ROOF = 0.85  # what is left is little more than the model's error
@@ -24,7 +23,6 @@ NEAR_ROOF = 0.75  # of what is reached in practice, or of the roof; cuBLAS reach
 # Tensor cores keep L1 as busy as themselves with their operands.
 TENSOR_FIRST_FROM = 0.9
 FEW_SMS_AT_WORK = 0.7  # below it, idle SMs explain more than any stall does
-WELL_FED_TENSOR = 0.5  # below it, the operands are what is late, whichever instruction multiplies
 UNITS: Mapping[Bound, tuple[Unit, ...]] = {
     Bound.DRAM: (Unit.DRAM,),
     Bound.L2: (Unit.L2, Unit.ATOMIC),
@@ -51,7 +49,6 @@ NAMES: Mapping[Unit, str] = {
     Unit.TENSOR: "the tensor cores",
     Unit.SM: "a part of the SM that these metrics do not name",
 }
-WGMMA_HINT = " It multiplies with mma.sync, and on this GPU only wgmma reaches the tensor cores' roof."
 TF32_HINT = (
     " If this is a matrix product and 10 bits of mantissa are enough, "
     "TF32 on the tensor cores has {} times the FP32 roof."
@@ -73,9 +70,7 @@ class Bottleneck:
     fixed_ns: float | None  # where starting and ending are what bounds it
     spread: float  # the average SM's time at work over the busiest's
     stalls: Mapping[str, float]  # shares of the warps' time; empty unless all were counted
-    # Neither is a finding: the first takes another kernel altogether, and the second changes the result.
-    lacks_wgmma: bool
-    tf32_over_fp32: float | None
+    tf32_over_fp32: float | None  # no finding, since it changes the result
     lacks_dram_counters: bool
     # Where the run knows them: the kernel's place on the roofline, and its variant's by the useful work.
     roof: RoofShare | None = None
@@ -86,13 +81,10 @@ class Bottleneck:
         if self.fixed_ns is not None:
             fixed, whole = duration(self.fixed_ns), duration(self.duration_ns)
             return f"Bound by its launch: starting and ending take about {fixed} of its {whole}."
-        wgmma = WGMMA_HINT if self.lacks_wgmma else ""
         tf32 = TF32_HINT.format(figures(self.tf32_over_fp32, 2)) if self.tf32_over_fp32 else ""
         dram = NO_DRAM_HINT if self.lacks_dram_counters else ""
         if self.bound is Bound.LATENCY:
-            return (
-                f"Bound by latency: no unit is over {percent(self.peak_share)} busy{self._why_idle()}.{wgmma}"
-            )
+            return f"Bound by latency: no unit is over {percent(self.peak_share)} busy{self._why_idle()}."
         where = f"Bound by {NAMES[self.unit]}"
         if self.share < BOUND_FROM:
             if self.bound is Bound.UNKNOWN:
@@ -102,7 +94,7 @@ class Bottleneck:
         if found or self.bound is Bound.LAUNCH:
             return f"{where}.{dram}"
         if self.share < AT_ROOF:
-            return f"{where}.{dram}{tf32}{wgmma}"
+            return f"{where}.{dram}{tf32}"
         if not complete:
             return f"{where}. How much of that work is waste is not known.{tf32}"
         if self._is_at_roof():
@@ -152,7 +144,6 @@ def bottleneck_of(launch: ModelledLaunch) -> Bottleneck:
         fixed_ns=launch.usage.fixed_ns if launch.is_brief else None,
         spread=launch.usage.spread,
         stalls={name: stall_share(counters, name) for name in STALLS if has_all_stalls(counters)},
-        lacks_wgmma=_lacks_wgmma(launch),
         tf32_over_fp32=_tf32_over_fp32(launch) if bound in (Bound.COMPUTE, Bound.L1) else None,
         lacks_dram_counters=needs.lacks_dram_counters(launch),
     )
@@ -187,15 +178,6 @@ def _mostly_waits(launch: ModelledLaunch, busiest: Bound) -> bool:
     if launch.share(*UNITS[busiest]) >= SURELY_BOUND or not has_all_stalls(launch.counters):
         return False
     return launch.usage.latency_ns > launch.usage.limit_ns(*UNITS[busiest])
-
-
-def _lacks_wgmma(launch: ModelledLaunch) -> bool:
-    return (
-        launch.hardware.device.compute_capability == WITH_WGMMA
-        and launch.per_instruction
-        and any(group.opcode in ("HMMA", "IMMA") for group in launch.usage.groups)
-        and launch.share(Unit.TENSOR) >= WELL_FED_TENSOR
-    )
 
 
 def _tf32_over_fp32(launch: ModelledLaunch) -> float | None:

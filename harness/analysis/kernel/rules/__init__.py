@@ -25,5 +25,6 @@ _MODULES = (
     "small_tile",
     "few_bytes_in_flight",
     "dependent_chain",
+    "no_wgmma",
 )
 RULES: tuple[Rule, ...] = tuple(import_module(f"{__name__}.{name}").RULE for name in _MODULES)

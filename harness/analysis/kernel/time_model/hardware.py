@@ -1,10 +1,11 @@
 """The GPU's constants: from the launch's own counters, else the measured roofs, else the GPU table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from harness.analysis.roofline import for_traffic
+from harness.analysis.roofline import device_roofline, for_traffic
 from harness.model.counters import Counters
-from harness.model.device import Device, Level, Precision
+from harness.model.device import Device, Level, Precision, Roofs
 from harness.model.hardware.architectures import NOMINAL_CLOCK_HZ, Calibration, calibration_of
 from harness.model.hardware.gpus import complete_device, dram_bytes_per_second, operations_per_clock
 from harness.model.run import Run
@@ -21,6 +22,7 @@ class Hardware:
     cycle_ns: float
     dram_peak_bytes_per_ns: float | None
     dram_reachable: float  # the share of that peak which a kernel can have
+    roofs: Roofs | None
 
     def operations_per_cycle(self, precision: Precision) -> int | None:
         """Of one SM."""
@@ -29,6 +31,16 @@ class Hardware:
     def spread_ns(self, instructions: float, per_cycle: float) -> float:
         """The time of this much work, shared by all SMs at this rate each."""
         return instructions / (self.sm_count or 1) / per_cycle * self.cycle_ns
+
+    def product_ns(self, flops: Mapping[Precision, float]) -> float | None:
+        """On the tensor cores, at the rate of a large product in practice, which power holds down."""
+        ceilings = device_roofline(self.device, self.roofs).ceilings
+        if not flops.keys() <= ceilings.keys():
+            return None
+        share = self.calibration.large_product_share
+        return sum(
+            1e9 * flops[each] / (ceilings[each].in_practice or share * ceilings[each].rate) for each in flops
+        )
 
 
 def hardware_of(counters: Counters, run: Run) -> Hardware:
@@ -49,6 +61,7 @@ def hardware_of(counters: Counters, run: Run) -> Hardware:
         cycle_ns=1e9 / (clock_hz or device.max_sm_clock_hz or NOMINAL_CLOCK_HZ),
         dram_peak_bytes_per_ns=peak / 1e9 if peak else None,
         dram_reachable=_measured_dram_share(counters, run, peak) or calibration.dram_reachable,
+        roofs=run.roofs,
     )
 
 
