@@ -19,7 +19,7 @@ from rich.table import Table
 
 from benchmarks import scorecard_cases as cases
 from benchmarks.scorecard_cases import ALARM, Case, factor_between
-from benchmarks.scorecard_ladders import CLAIMS, recorded_analysis, steps
+from benchmarks.scorecard_ladders import CLAIMS, LARGE_GAIN, large_steps, recorded_analysis, steps
 from benchmarks.scorecard_sets import Pair, pairs_in, score, unpacked
 from benchmarks.scorecard_steps import step_scores
 from harness.analysis.kernel.diagnosis import diagnose
@@ -65,6 +65,7 @@ class SetTarget:
 
 
 REALISTIC, OTHER_PEOPLES = SetTarget(1, 1.15, 14 / 16), SetTarget(0.85, 1.25, 0.8)
+LADDERS_FIRST = 0.9
 
 
 def known_rows(run: Run, known: Sequence[Case]) -> Iterator[Row]:
@@ -131,6 +132,17 @@ def ladder_rows() -> Iterator[Row]:
     yield Row("the third set", "cause before and not after", f"{cured} of {len(scored)}", None)
     yield Row("", "median factor", f"{factor:.2f}", None)
     yield Row("", "inside low..high", f"{inside} of {len(named)}", None)
+
+
+def _ladders() -> tuple[list[Row], list[Pair]]:
+    pairs = list(large_steps())
+    got = score(pairs)
+    on, first = f"rungs that gain {LARGE_GAIN}x", f"{got.first} of {got.pairs}"
+    rows = [
+        Row(on, f"cause first in {LADDERS_FIRST:.0%}", first, got.first >= LADDERS_FIRST * got.pairs),
+        Row("", "", f"median factor {got.factor:.2f}; {got.inside} inside", None),
+    ]
+    return [*ladder_rows(), *rows], pairs
 
 
 def _outcome(scored: Sequence[Case]) -> str:
@@ -238,7 +250,7 @@ def main() -> int:
     parts: list[tuple[list[Row], Sequence[Case | Pair]]] = [
         _set(each, OTHER_PEOPLES) for each in arguments.sets
     ]
-    parts = parts or [_realistic(), _samples(), _recordings(), (list(ladder_rows()), []), _nvidia()]
+    parts = parts or [_realistic(), _samples(), _recordings(), _ladders(), _nvidia()]
     rows = [row for part, _ in parts for row in part]
     if not arguments.sets and (samples := os.environ.get("HARNESS_SAMPLES")):
         rows += [Row(*score) for score in step_scores(Path(samples))]

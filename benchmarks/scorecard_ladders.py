@@ -1,14 +1,17 @@
 """The causes that the kernel library's rungs claim to remove, and how the diagnosis does on them."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchmarks.scorecard_cases import nsys_speedup
+from benchmarks.scorecard_sets import Pair
 from harness.analysis.findings import Finding
 from harness.analysis.run import RunAnalysis, analyze_run
+from harness.analysis.savings import savings
 from harness.store.runs import load_run
-from harness.workload.finding import recording_of
+from harness.workload.finding import RECORDINGS, recording_of
 
 # The ladder, the rung before, the rung, and the cause that it removes.
 CURES = [
@@ -48,6 +51,25 @@ CURES = [
 UNMET = [
     ("math", "3_reciprocal", "4_intrinsic", "expensive-math"),
 ]
+# The library's other steps, with the cause that each rung's header names. Some of it may be left afterwards.
+AIMS = [
+    ("reduce", "1_atomic", "2_tree", "atomic-contention"),
+    ("spill", "1_indexed", "2_capped", "local-memory"),
+    ("math", "2_float", "3_reciprocal", "expensive-math"),
+    ("softmax", "1_three_passes", "2_online", "low-reuse"),
+    ("layernorm", "1_two_passes", "2_welford", "low-reuse"),
+    ("sgemm", "2_coalesced", "3_shared_tiles", "low-reuse"),
+    ("hgemm", "2_wmma", "3_mma", "no-pipelining"),
+    ("hgemm", "3_mma", "4_wgmma", "no-wgmma"),
+    ("splitk", "1_large_tiles", "2_small_tiles", "small-grid"),
+    ("conv", "2_im2col", "3_implicit", "unfused"),
+    ("conv", "3_implicit", "4_wgmma", "no-wgmma"),
+    ("attention", "1_materialised", "2_online", "unfused"),
+    ("amp", "1_fp32", "2_tf32", "no-tensor-cores"),
+    ("amp", "2_tf32", "3_fp16", "low-precision-unused"),
+]
+LARGE_GAIN = 1.15
+UNORDERED = ("waves",)  # its variants are pairs, and no ladder
 KNOWN_TO_THE_RULES = ("transpose", "reduce", "waves")  # recorded before the rules were written
 CLAIMS = [claim for claim in (*CURES, *UNMET) if claim[0] not in KNOWN_TO_THE_RULES]
 
@@ -82,3 +104,20 @@ def steps() -> Iterator[Step]:
             variants = {variant.name: variant for variant in analysis.run.variants}
             measured = nsys_speedup(name, variants[before], variants[after])
             yield Step(found, found is not None and left is None, measured)
+
+
+def large_steps() -> Iterator[Pair]:
+    """Every step of a ladder that gains `LARGE_GAIN`, at each recorded size. One with no label is a miss."""
+    labels = (*CURES, *UNMET, *AIMS)
+    for folder in sorted(RECORDINGS.iterdir()):
+        name = folder.name.partition("@")[0]
+        own = [label[1:] for label in labels if label[0] == name]
+        if not own or not (analysis := recorded_analysis(folder.name)):
+            continue
+        variants = {rung.variant.name: rung.variant for rung in analysis.ladder.steps}
+        pairs = [label[:2] for label in own] if name in UNORDERED else itertools.pairwise(variants)
+        for before, after in pairs:
+            if (measured := nsys_speedup(name, variants[before], variants[after])) >= LARGE_GAIN:
+                cause, *also = [label[2] for label in own if label[:2] == (before, after)] or ["no label"]
+                found = tuple(saving.finding for saving in savings(analysis) if saving.variant == before)
+                yield Pair(f"{folder.name}/{before}", cause, tuple(also), measured, found)

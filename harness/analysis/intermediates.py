@@ -8,7 +8,7 @@ from harness.analysis.kernel.diagnosis import LEAST_EXPECTED
 from harness.analysis.kernel.rule import metric
 from harness.analysis.kernel.time_model.estimate import MODEL_ERROR
 from harness.analysis.kernel.time_model.launch import ModelledLaunch, model_launch
-from harness.analysis.kernel.time_model.usage import Unit
+from harness.analysis.kernel.time_model.usage import Unit, Wait
 from harness.analysis.kernel.traits import CACHED_REUSE, reads_again, reuse
 from harness.analysis.timeline.ranges import RangeAnalysis
 from harness.analysis.timeline.rules.unfused import CAUSE
@@ -68,7 +68,11 @@ def _finding(problem: Problem, launches: Sequence[ModelledLaunch], call_ns: floa
         CAUSE,
         "Kernels pass their results through DRAM",
         (Evidence(text, moved, problem.least_bytes, metric("dram_read_bytes")),),
-        Speedup(max(1, expected**CERTAINTY / MODEL_ERROR), expected, expected * MODEL_ERROR**2),
+        Speedup(
+            max(1, expected**CERTAINTY / MODEL_ERROR),
+            expected,
+            expected * MODEL_ERROR * expected ** (1 - CERTAINTY),
+        ),
         f"Fuse {names}: let the block that needs a value compute it, and keep it in registers or shared memory.",
         example="fusion",
     )
@@ -88,7 +92,8 @@ def _saved_ns(launches: Sequence[ModelledLaunch], dram_left: float) -> float:
     for launch in launches:
         before = launch.usage
         memory = {unit: before.busy_ns.get(unit, 0) * dram_left for unit in (Unit.DRAM, Unit.L2)}
-        after = replace(before, busy_ns={**before.busy_ns, **memory})
+        waits = {**before.waits_ns, Wait.DRAM: before.waits_ns.get(Wait.DRAM, 0) * dram_left}
+        after = replace(before, busy_ns={**before.busy_ns, **memory}, waits_ns=waits)
         saved_ns += (
             launch.timed_ns * (1 - after.predicted_ns / before.predicted_ns) * (launch.kernel.launches or 1)
         )

@@ -144,9 +144,14 @@ def test_threads_that_lie_rows_apart_are_not_told_of_fields():
     ("workload", "variant"),
     [("hgemm", "3_mma"), ("conv", "3_implicit"), ("attention", "3_tensor_cores"), ("attention", "flash")],
 )
-def test_accumulators_are_not_traded_for_occupancy(workload, variant):
-    assert causes(workload, variant) == []
-    assert "only wgmma" in diagnosis_of(workload, variant).summary()
+def test_mma_sync_is_told_of_wgmma_and_not_to_trade_its_accumulators_for_occupancy(workload, variant):
+    assert causes(workload, variant) == ["no-wgmma"]
+
+
+def test_wgmma_is_named_only_on_hopper():
+    run = recording("hgemm")
+    run = replace(run, device=replace(run.device, name="NVIDIA A100-SXM4-80GB", compute_capability=(8, 0)))
+    assert "no-wgmma" not in [each.cause for each in diagnose(kernel_of("hgemm", "3_mma"), run).findings]
 
 
 def test_a_predicate_that_whole_warps_skip_is_not_divergence():
