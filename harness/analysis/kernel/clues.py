@@ -49,8 +49,8 @@ def clues_of(
     if share.fraction is None or kernel_ns < max(LEAST_NS, LEAST_PART * share.duration_ns):
         return ()
     found = [*_of_the_grid(kernel, device), *_of_the_code(kernel, device, share, precision)]
-    found = found if 0 < share.fraction < NEAR_ROOF else []
-    bounded = (replace(clue, speedup_at_roof=share.duration_ns / share.least_ns) for clue in found)
+    found = found if 0 < share.reachable_ns < NEAR_ROOF * share.duration_ns else []
+    bounded = (replace(clue, speedup_at_roof=share.duration_ns / share.reachable_ns) for clue in found)
     return (*_of_another_roof(kernel, precision), *bounded)
 
 
