@@ -68,6 +68,25 @@ AIMS = [
     ("amp", "1_fp32", "2_tf32", "no-tensor-cores"),
     ("amp", "2_tf32", "3_fp16", "low-precision-unused"),
 ]
+# The same, written down from the headers before any of these rungs was counted.
+FORESEEN = [
+    ("attention", "3_tensor_cores", "4_wgmma", "no-wgmma"),
+    ("attention", "4_wgmma", "5_producer", "no-pipelining"),
+    ("attention", "5_producer", "6_overlapped", "awaited-wgmma"),
+    ("hgemm", "4_wgmma", "5_multicast", "low-reuse"),
+    ("hgemm", "5_multicast", "6_persistent", "exposed-epilogue"),
+    ("hgemm", "6_persistent", "7_stream_k", "tail-wave"),
+    ("fp8gemm", "1_promoted", "2_unpromoted", "awaited-wgmma"),
+    ("gemv4", "1_words", "2_rows", "low-reuse"),
+    ("gemv4", "2_rows", "3_tensor_cores", "no-tensor-cores"),
+    ("decode", "1_heads", "2_grouped", "low-reuse"),
+    ("decode", "2_grouped", "3_split", "small-grid"),
+    ("decode", "3_split", "4_staged", "few-bytes-in-flight"),
+    ("rmsnorm", "1_apart", "2_fused", "unfused"),
+    ("spmv", "1_thread_per_row", "2_warp_per_row", "work-mapping"),
+    ("spmv", "2_warp_per_row", "3_balanced", "load-imbalance"),
+    ("spmv", "3_balanced", "4_partitioned", "low-reuse"),
+]
 LARGE_GAIN = 1.15
 UNORDERED = ("waves",)  # its variants are pairs, and no ladder
 KNOWN_TO_THE_RULES = ("transpose", "reduce", "waves")  # recorded before the rules were written
@@ -108,7 +127,7 @@ def steps() -> Iterator[Step]:
 
 def large_steps() -> Iterator[Pair]:
     """Every step of a ladder that gains `LARGE_GAIN`, at each recorded size. One with no label is a miss."""
-    labels = (*CURES, *UNMET, *AIMS)
+    labels = (*CURES, *UNMET, *AIMS, *FORESEEN)
     for folder in sorted(RECORDINGS.iterdir()):
         name = folder.name.partition("@")[0]
         own = [label[1:] for label in labels if label[0] == name]
