@@ -59,7 +59,7 @@ SIGNALS = (
     Signal("bank-conflict factor", MetricUnit.RATIO, lambda c: _ratio(c.requested_shared_wavefronts, c.ideal_shared_wavefronts), ("bank-conflicts",)),
     Signal("atomic sectors", MetricUnit.COUNT, _atomics, ("atomic-contention",), summed=True),
     Signal("local-memory traffic", MetricUnit.BYTES, traffic.local_bytes, ("local-memory",), summed=True),
-    Signal("tensor cores busy", MetricUnit.FRACTION, lambda c: c.tensor_busy, ("no-tensor-cores", "no-pipelining", "no-wgmma")),
+    Signal("tensor cores busy", MetricUnit.FRACTION, lambda c: c.tensor_busy, ("no-tensor-cores", "no-pipelining", "no-wgmma", "awaited-wgmma", "serialised-wgmma")),
     Signal("FP64 pipe busy", MetricUnit.FRACTION, lambda c: c.fp64_busy, ("fp64",)),
     Signal("special-function pipe busy", MetricUnit.FRACTION, lambda c: c.xu_busy, ("expensive-math",), symptom=True),
     Signal("threads per instruction", MetricUnit.RATIO, lambda c: c.working_threads_per_instruction, ("divergence",), symptom=True),

@@ -42,7 +42,8 @@ FLOAT_PRODUCTS = _names("FFMA FFMA2 DFMA HFMA2 FMUL DMUL HMUL2 MUFU")  # all but
 FLOAT_ARITHMETIC = FLOAT_PRODUCTS | _names("FADD DADD HADD2 FMNMX F2FP F2F")
 REGISTER_LOADS = GLOBAL_LOADS | {"LDL"}  # a warp waits for these on its long scoreboard
 # Units that work on their own while the warp that started them goes on.
-ASYNCHRONOUS = _names("HGMMA QGMMA IGMMA BGMMA UTCHMMA UTCQMMA UTCIMMA UTCOMMA UTMALDG UBLKCP")
+WARPGROUP_PRODUCTS = _names("HGMMA QGMMA IGMMA BGMMA")  # wgmma
+ASYNCHRONOUS = WARPGROUP_PRODUCTS | _names("UTCHMMA UTCQMMA UTCIMMA UTCOMMA UTMALDG UBLKCP")
 SPACES = {
     opcode: space
     for space, opcodes in {

@@ -63,6 +63,16 @@ class CompilerWarning:
     change: str
 
 
+# For code that another program compiled.
+UNEXPLAINED = CompilerWarning(
+    SERIALISED,
+    TITLES[SERIALISED],
+    "Its loop waits for each wgmma before it starts the next.",
+    'Compile with -Xptxas -v, whose "Potential Performance Loss" gives the reason. '
+    f"The commonest is a function call. {NO_CALLS}",
+)
+
+
 def compiler_warnings(kernel: Kernel) -> tuple[CompilerWarning, ...]:
     """A cause comes before its effect: without the registers of setmaxnreg, products are serialised."""
     return tuple(CompilerWarning(cause, TITLES[cause], *words) for cause, *words in _warnings(kernel))

@@ -100,6 +100,7 @@ OF_A_CALL = {
     "fp64": "Pass float32 tensors and scalars, if 7 digits are enough.",
     "no-tensor-cores": "Pass FP16 or BF16 operands whose sizes are multiples of 8, or allow TF32.",
     "no-wgmma": "Choose a back end that is written for Hopper, such as cuDNN's for attention.",
+    "awaited-wgmma": "Try another back end, such as cuDNN's for attention.",
     "small-tile": SHAPE,
     "no-pipelining": SHAPE,
 }

@@ -46,6 +46,11 @@ def listing(launch: ModelledLaunch) -> list[str]:
     return [] if launch.per_instruction else [metrics.INSTRUCTION_METRICS["threads"]]
 
 
+def warpgroup_listing(launch: ModelledLaunch) -> list[str]:
+    """For a kernel that may have wgmma."""
+    return listing(launch) + stalls(launch) if launch.uses_tensor_cores and launch.is_asynchronous else []
+
+
 def flops(launch: ModelledLaunch, precision: Precision) -> list[str]:
     if launch.per_instruction or precision in launch.counters.flops:
         return []

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from harness.analysis.findings import Evidence
 from harness.analysis.kernel.time_model.groups import InstructionGroup
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
-from harness.analysis.kernel.time_model.usage import Usage
+from harness.analysis.kernel.time_model.usage import Unit, Usage
+from harness.analysis.units import percent
 from harness.importers.ncu.metrics import INSTRUCTION_METRICS, METRICS
 from harness.model.device import Device
 from harness.model.kernel import Kernel, SourceLine
@@ -62,6 +63,13 @@ def blamed_lines(
 def metric(field: str) -> str:
     """The ncu name of a field of `Counters`."""
     return METRICS[field].names[0]
+
+
+def idle_tensor_cores(launch: ModelledLaunch) -> Evidence:
+    busy = launch.share(Unit.TENSOR)
+    return Evidence(
+        f"The tensor cores are busy {percent(busy)} of the time.", busy, 1.0, metric("tensor_busy")
+    )
 
 
 def counted_by(launch: ModelledLaunch, field: str) -> str:

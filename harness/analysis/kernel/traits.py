@@ -2,6 +2,7 @@
 
 import math
 
+from harness.analysis.kernel.time_model import loops
 from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, ratio
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.compile import opcodes
@@ -48,7 +49,14 @@ def filled(rounds: float) -> float:
 def even_share(launch: ModelledLaunch) -> float:
     """Of the SMs' time that equal blocks would use. A wave that waits on latency lasts as long however few it has."""
     per_sm = (launch.kernel.shape.blocks or 1) / (launch.hardware.sm_count or 1)
-    return min(filled(per_sm), filled(max(1, launch.waves or 1)))
+    return min(filled(per_sm), filled(max(1, launch.waves or 1)), filled(persistent_rounds(launch)))
+
+
+def persistent_rounds(launch: ModelledLaunch) -> float:
+    """The tiles that a block takes on average, where all blocks of a matrix product run at once."""
+    rounds = round(loops.tiles_per_block(launch.rows), 2) if (launch.waves or 1) <= 1 else 1
+    # A wait that jumps back looks like such a loop too, but does not explain the SMs' idle time.
+    return rounds if LONG_TAIL < launch.usage.spread / filled(rounds) < 1 / LONG_TAIL else 1
 
 
 def is_leader(launch: ModelledLaunch, group: InstructionGroup) -> bool:

@@ -26,5 +26,8 @@ _MODULES = (
     "few_bytes_in_flight",
     "dependent_chain",
     "no_wgmma",
+    "awaited_wgmma",
+    "serialised_wgmma",
+    "ignored_setmaxnreg",
 )
 RULES: tuple[Rule, ...] = tuple(import_module(f"{__name__}.{name}").RULE for name in _MODULES)

@@ -7,6 +7,7 @@ from functools import partial
 from harness.analysis.kernel.time_model.groups import InstructionGroup, ratio
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.analysis.kernel.time_model.usage import Unit, Usage, Wait
+from harness.analysis.work import tensor_flops
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
 from harness.model.hardware.architectures import SECTOR_BYTES, SECTORS_PER_WAVEFRONT, Calibration
@@ -108,6 +109,14 @@ def relaunched(usage: Usage, *, warps: float = 0, spread: float = 0) -> Usage:
     """The same work, on at least this many warps of an SM and this share of the SMs."""
     evened = replace(usage, spread=spread, straggling=1) if spread > usage.spread else usage
     return replace(evened, warps=max(usage.warps, warps))
+
+
+def with_products_overlapped(launch: ModelledLaunch, usage: Usage, waits_left: float = 0) -> Usage:
+    """Warps wait less for their wgmma. Busier tensor cores lower the clock, so they pass no large product's rate."""
+    waits = {**usage.waits_ns, Wait.PRODUCT: waits_left * usage.waits_ns.get(Wait.PRODUCT, 0)}
+    practical_ns = launch.hardware.product_ns(tensor_flops(launch.counters)) or 0
+    busy_ns = max(usage.busy_ns.get(Unit.TENSOR, 0), practical_ns * usage.spread)
+    return with_busy(replace(usage, waits_ns=waits), Unit.TENSOR, busy_ns)
 
 
 def _may_be_tensor_cores(launch: ModelledLaunch) -> bool:

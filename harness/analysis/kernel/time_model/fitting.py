@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.analysis.kernel.time_model.groups import ratio
+from harness.analysis.kernel.time_model.groups import Trait, ratio
 from harness.analysis.kernel.time_model.usage import Unit, Usage, Wait
 from harness.compile.opcodes import AddressSpace
 
@@ -12,6 +12,8 @@ EXPLAINED = 0.88
 LEAST_ATOMIC_TRAFFIC, LEAST_ATOMIC_BUSY = 0.2, 0.15  # of all sectors, or of the duration, to take the blame
 LEAST_SCATTERED_TRAFFIC = 0.5  # most sectors must be wasted for scatter to take the blame
 LONG_TAIL_SPREAD = 0.7  # below it, the tail is much of the launch
+# Of the tensor cores' busy time. A warp waits for no more than all their work, and a lone product's latency.
+MOST_PRODUCT_WAIT = 2
 BISECTIONS = 30  # to a billionth
 
 
@@ -22,7 +24,7 @@ def with_hidden_time(
 
     A hot address that moves as the kernel runs leaves every L2 slice idle on average. The last items of
     uneven work have fewer warps beside them than the average. Scattered sectors keep DRAM waiting between
-    transfers. A tile is there only when its last byte is.
+    transfers. A tile is there only when its last byte is. A warp that waits for wgmma shows many kinds of stall.
     """
     if usage.predicted_ns >= EXPLAINED * duration_ns:
         return usage
@@ -40,6 +42,12 @@ def with_hidden_time(
     elif usage.tile_warps:
         most = max(1, ratio(stalled_ns, usage.memory_waits_ns))
         return _fitted(lambda part: _with_memory_waits(usage, most**part), duration_ns)
+    elif any(group.traits & {Trait.EXPOSED, Trait.SERIAL} for group in usage.groups):
+        most_ns = MOST_PRODUCT_WAIT * usage.limit_ns(Unit.TENSOR) * usage.hiding_warps
+        return _fitted(
+            lambda part: replace(usage, waits_ns={**usage.waits_ns, Wait.PRODUCT: part * most_ns}),
+            duration_ns,
+        )
     else:
         return usage
     return _fitted(lambda part: replace(usage, busy_ns={**usage.busy_ns, unit: part * most_ns}), duration_ns)

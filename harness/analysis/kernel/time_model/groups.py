@@ -29,6 +29,9 @@ class Trait(Enum):
     GATHER = auto()  # its address comes from data
     RUN = auto()  # one of a thread's accesses to neighbouring addresses
     AWAITED = auto()  # loads a tile that the block waits for before it computes
+    EXPOSED = auto()  # arithmetic between wgmma products, while none of its warpgroup's is running
+    OVERLAPPED = auto()  # the same, while one is
+    SERIAL = auto()  # a wgmma that is waited for alone
 
 
 @dataclass(frozen=True)

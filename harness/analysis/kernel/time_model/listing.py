@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.analysis.kernel.time_model import flow, loops, routines
+from harness.analysis.kernel.time_model import flow, loops, routines, warpgroups
 from harness.analysis.kernel.time_model.flow import ExecutedInstruction
 from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, ratio
 from harness.analysis.kernel.time_model.sweeps import sweeps
@@ -62,6 +62,7 @@ def _groups(rows: Sequence[ExecutedInstruction], grid: Sequence[int]) -> Iterato
         Trait.GATHER: loops.gathers(rows, loop_of),
         Trait.RUN: loops.runs(rows),
         Trait.AWAITED: loops.awaited(rows, loop_of),
+        **warpgroups.overlap(rows),
     }
     # The copies of one round are waited for together.
     copies = [row.counts for row in rows if row.counts.offset in marked[Trait.AWAITED] and not row.written]

@@ -119,6 +119,16 @@ def _executed(rows: Rows) -> int:
     return sum(row.counts.executed for row in rows)
 
 
+def tiles_per_block(rows: Rows) -> float:
+    """The mean rounds of a persistent kernel's loop over tiles, which lies around that of its matrix products."""
+    products = [row.counts for row in rows if opcodes.is_matrix(row.assembly.opcode)]
+    if not products:
+        return 1
+    offset = max(products, key=lambda counts: counts.executed).offset
+    around = [each for loop in flow.loops(rows) if offset in loop and (each := flow.rounds(rows, loop)) > 1]
+    return around[-1] if len(around) > 1 else 1
+
+
 def has_recurrence(inside: Rows, through: frozenset[str]) -> bool:
     """A value comes round the loop through one of these opcodes, and not just as a term of a sum."""
     empty: frozenset[str] = frozenset()

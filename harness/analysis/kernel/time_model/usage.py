@@ -41,6 +41,7 @@ class Wait(Enum):
     CACHE = auto()
     SHORT = auto()  # shared memory and special functions
     PIPELINE = auto()  # one instruction after another
+    PRODUCT = auto()  # its own wgmma, with nothing else to do
 
 
 L1_UNITS = (Unit.PORT, Unit.L1, Unit.LSU)

@@ -1,0 +1,33 @@
+"""ptxas made each wgmma wait for the one before."""
+
+from harness.analysis.findings import Evidence
+from harness.analysis.kernel import needs
+from harness.analysis.kernel.compiler_warnings import SERIALISED, TITLES, UNEXPLAINED, warning_of
+from harness.analysis.kernel.rule import Fix, Rule, blamed_lines, counted_by, idle_tensor_cores
+from harness.analysis.kernel.time_model.edits import with_products_overlapped
+from harness.analysis.kernel.time_model.groups import Trait
+from harness.analysis.kernel.time_model.launch import ModelledLaunch
+
+CERTAINTY = 0.8
+# Arithmetic between the products may have to wait for them in the source too, which the listing no longer shows.
+WAITS_LEFT = 0.5
+
+
+def propose(launch: ModelledLaunch) -> Fix | None:
+    usage = launch.usage
+    if not (products := [group for group in usage.groups if Trait.SERIAL in group.traits]):
+        return None
+    warning = warning_of(launch.kernel, SERIALISED) or UNEXPLAINED
+    mixed = any(Trait.EXPOSED in group.traits for group in usage.groups)
+    return Fix(
+        with_products_overlapped(launch, usage, WAITS_LEFT if mixed else 0),
+        CERTAINTY,
+        (Evidence(warning.message, 1.0, 0.0, counted_by(launch, "instructions")), idle_tensor_cores(launch)),
+        warning.change,
+        blamed_lines(products, lambda group: group.executed),
+        best=with_products_overlapped(launch, usage),
+        ends_path=True,
+    )
+
+
+RULE = Rule(SERIALISED, TITLES[SERIALISED], needs.warpgroup_listing, propose)
