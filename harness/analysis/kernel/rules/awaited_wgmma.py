@@ -53,5 +53,4 @@ RULE = Rule(
     "Products and other arithmetic take turns",
     needs.warpgroup_listing,
     propose,
-    example="attention",
 )
