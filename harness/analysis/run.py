@@ -7,7 +7,7 @@ from functools import cached_property
 from harness.analysis.findings import Bound, Finding, Speedup
 from harness.analysis.intermediates import with_intermediates
 from harness.analysis.kernel.clues import Clue, clues_of
-from harness.analysis.kernel.compiler_warnings import CompilerWarning, compiler_warnings
+from harness.analysis.kernel.compiler_warnings import IGNORED, SERIALISED, CompilerWarning, compiler_warnings
 from harness.analysis.kernel.diagnosis import Diagnosis, diagnose
 from harness.analysis.kernel.time_model.estimate import MODEL_ERROR
 from harness.analysis.ladder import Ladder, build_ladder, waiting_bytes
@@ -65,6 +65,7 @@ class KernelAnalysis:
     def unpriced_warnings(self) -> tuple[CompilerWarning, ...]:
         """Those that are no finding, for lack of counters or of a gain."""
         found = {finding.cause for finding in self.findings}
+        found |= {SERIALISED} if IGNORED in found else set()  # its effect
         return tuple(warning for warning in self.compiler_warnings if warning.cause not in found)
 
     @property

@@ -59,7 +59,8 @@ def test_roofs_reach_the_known_figures_and_stay_under_the_data_sheet(scene):
         sheet = {
             each.precision: each.flops_per_second for each in data_sheet_compute(device, roof.sm_clock_hz)
         }
-        assert 0.6 * sheet[roof.precision] < roof.flops_per_second <= sheet[roof.precision], roof
+        least = 0.98 if roof.method == "wgmma" else 0.6
+        assert least * sheet[roof.precision] < roof.flops_per_second <= sheet[roof.precision], roof
     for roof in roofs.bandwidth:
         sheet = {each.level: each.bytes_per_second for each in data_sheet_bandwidth(device, roof.sm_clock_hz)}
         assert roof.level is Level.L2 or roof.bytes_per_second <= sheet[roof.level], roof

@@ -8,7 +8,7 @@ from harness.analysis.kernel.rule import Fix, Rule, counted_by
 from harness.analysis.kernel.rules import local_memory, serialised_wgmma
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
 
-CERTAINTY = 0.85
+CERTAINTY = 0.9  # above that of its effects, since the reason is known
 COVERED = (local_memory.RULE.cause, SERIALISED, "awaited-wgmma")
 
 

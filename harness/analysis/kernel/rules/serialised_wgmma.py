@@ -1,5 +1,7 @@
 """ptxas made each wgmma wait for the one before."""
 
+from dataclasses import replace
+
 from harness.analysis.findings import Evidence
 from harness.analysis.kernel import needs
 from harness.analysis.kernel.compiler_warnings import SERIALISED, TITLES, UNEXPLAINED, warning_of
@@ -11,6 +13,8 @@ from harness.analysis.kernel.time_model.launch import ModelledLaunch
 CERTAINTY = 0.8
 # Arithmetic between the products may have to wait for them in the source too, which the listing no longer shows.
 WAITS_LEFT = 0.5
+# Waits for wgmma count as barriers. Attention had 25 to 31% with its softmax between them, and 8% with it under them.
+PARKED_AFTER, LEAST_PARKED = 0.3, 0.1
 
 
 def propose(launch: ModelledLaunch) -> Fix | None:
@@ -19,13 +23,17 @@ def propose(launch: ModelledLaunch) -> Fix | None:
         return None
     warning = warning_of(launch.kernel, SERIALISED) or UNEXPLAINED
     mixed = any(Trait.EXPOSED in group.traits for group in usage.groups)
+    best = with_products_overlapped(launch, replace(usage, parked=min(usage.parked, LEAST_PARKED)))
+    in_turns = with_products_overlapped(
+        launch, replace(usage, parked=min(usage.parked, PARKED_AFTER)), WAITS_LEFT
+    )
     return Fix(
-        with_products_overlapped(launch, usage, WAITS_LEFT if mixed else 0),
+        in_turns if mixed else best,
         CERTAINTY,
         (Evidence(warning.message, 1.0, 0.0, counted_by(launch, "instructions")), idle_tensor_cores(launch)),
         warning.change,
         blamed_lines(products, lambda group: group.executed),
-        best=with_products_overlapped(launch, usage),
+        best=best,
         ends_path=True,
     )
 

@@ -24,7 +24,7 @@ def with_hidden_time(
 
     A hot address that moves as the kernel runs leaves every L2 slice idle on average. The last items of
     uneven work have fewer warps beside them than the average. Scattered sectors keep DRAM waiting between
-    transfers. A tile is there only when its last byte is. A warp that waits for wgmma shows many kinds of stall.
+    transfers. A tile is there only when its last byte is.
     """
     if usage.predicted_ns >= EXPLAINED * duration_ns:
         return usage
@@ -42,15 +42,19 @@ def with_hidden_time(
     elif usage.tile_warps:
         most = max(1, ratio(stalled_ns, usage.memory_waits_ns))
         return _fitted(lambda part: _with_memory_waits(usage, most**part), duration_ns)
-    elif any(group.traits & {Trait.EXPOSED, Trait.SERIAL} for group in usage.groups):
-        most_ns = MOST_PRODUCT_WAIT * usage.limit_ns(Unit.TENSOR) * usage.hiding_warps
-        return _fitted(
-            lambda part: replace(usage, waits_ns={**usage.waits_ns, Wait.PRODUCT: part * most_ns}),
-            duration_ns,
-        )
     else:
         return usage
     return _fitted(lambda part: replace(usage, busy_ns={**usage.busy_ns, unit: part * most_ns}), duration_ns)
+
+
+def with_product_waits(usage: Usage, duration_ns: float) -> Usage:
+    """A warp that waits for its wgmma shows many kinds of stall, so that wait is the time that is left over."""
+    if not any(group.traits & {Trait.EXPOSED, Trait.SERIAL} for group in usage.groups):
+        return usage
+    most_ns = MOST_PRODUCT_WAIT * usage.limit_ns(Unit.TENSOR) * usage.hiding_warps
+    return _fitted(
+        lambda part: replace(usage, waits_ns={**usage.waits_ns, Wait.PRODUCT: part * most_ns}), duration_ns
+    )
 
 
 def with_overlapped_loads(usage: Usage, duration_ns: float) -> Usage:

@@ -10,6 +10,7 @@ from harness.analysis.kernel.time_model.fitting import (
     with_hidden_time,
     with_inferred_waits,
     with_overlapped_loads,
+    with_product_waits,
 )
 from harness.analysis.kernel.time_model.flow import ExecutedInstruction
 from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, ratio
@@ -160,6 +161,7 @@ def model_launch(kernel: Kernel, run: Run) -> ModelledLaunch | None:
         fills = (kernel.shape.blocks or 0) >= hardware.sm_count
         stalled_ns = resident_ns * waits.stall_share(counters, "long_scoreboard")
         usage = with_hidden_time(usage, duration_ns, fills=fills, stalled_ns=stalled_ns)
+        usage = with_product_waits(usage, duration_ns)
     else:
         usage = with_inferred_waits(with_hidden_time(usage, duration_ns), duration_ns)
     return ModelledLaunch(kernel, run, counters, hardware, duration_ns, usage, rows)

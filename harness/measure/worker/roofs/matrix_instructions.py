@@ -34,8 +34,8 @@ def precisions_of(device: Device) -> list[Precision]:
     return [one for one in operations_per_clock(device) if one.is_tensor and one is not Precision.TENSOR_FP4]
 
 
-def flops_per_cycle(gpu: Gpu, instruction: str) -> Iterator[tuple[Precision, float]]:
-    """Of the whole GPU, from its fastest SM."""
+def flops_per_cycle(gpu: Gpu, instruction: str) -> Iterator[tuple[Precision, str, float]]:
+    """Each precision's instruction, and the rate of the whole GPU from that of its fastest SM."""
     assert gpu.device.sm_count
     module = load_module(compiled(gpu.architecture + TARGETS[instruction], SOURCE))
     shape, best = Shape((gpu.device.sm_count, 1, 1), (BLOCK, 1, 1)), ctypes.c_float()
@@ -47,4 +47,5 @@ def flops_per_cycle(gpu: Gpu, instruction: str) -> Iterator[tuple[Precision, flo
         for _ in range(REPEATS):
             launch()
         check(driver.cuMemcpyDtoH(ctypes.addressof(best), address, ctypes.sizeof(best)))
-        yield precision, best.value * gpu.device.sm_count
+        used = MMA_SYNC if precision is Precision.TENSOR_FP64 else instruction  # wgmma has no FP64
+        yield precision, used, best.value * gpu.device.sm_count

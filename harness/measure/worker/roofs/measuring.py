@@ -83,8 +83,8 @@ def _tensor(gpu: Gpu, monitor: Monitor) -> Iterator[ComputeRoof]:
     """Counted in cycles and stated at the highest clock, since products lower it by as much as their data toggles."""
     clock_hz = max(monitor.conditions().sm_clock_hz, default=gpu.device.max_sm_clock_hz)
     if clock_hz and (instruction := matrix_instructions.instruction_of(gpu.device)):
-        for precision, flops in matrix_instructions.flops_per_cycle(gpu, instruction):
-            yield ComputeRoof(precision, instruction, flops * clock_hz, clock_hz)
+        for precision, used, flops in matrix_instructions.flops_per_cycle(gpu, instruction):
+            yield ComputeRoof(precision, used, flops * clock_hz, clock_hz)
 
 
 def _cublas(gpu: Gpu, monitor: Monitor) -> Iterator[ComputeRoof]:
