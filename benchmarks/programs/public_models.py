@@ -167,3 +167,47 @@ def resnet18_logging(fixed: bool) -> Step:
         return [each.grad.norm().item() for each in model.parameters()]
 
     return step
+
+
+@case("unfused-attention", "ViT")
+def vit_attention(fixed: bool) -> Step:
+    model = transformer("ViTForImageClassification", num_hidden_layers=4, image_size=512, **attention(fixed))
+    images, labels = torch.randn(24, 3, 512, 512, dtype=BF16), torch.randint(2, (24,))
+    return training(model, lambda: model(images, labels=labels).loss)
+
+
+@case("low-precision-unused", "Linear")
+def mixer_float32(fixed: bool) -> Step:
+    torch.set_float32_matmul_precision("high" if fixed else "highest")
+    return on_images(timm("mixer_b16_224"), 32, torch.float32)
+
+
+@case("low-precision-unused", "Conv2d")
+def repvgg_autocast(fixed: bool) -> Step:
+    return on_images(timm("repvgg_a2"), 96, torch.float32, autocast=fixed)
+
+
+@case("unaligned-shape", "50257")
+def gpt_neox_vocabulary(fixed: bool) -> Step:
+    sizes = {
+        "hidden_size": 1024,
+        "intermediate_size": 4096,
+        "num_attention_heads": 16,
+        "num_hidden_layers": 4,
+    }
+    return on_text(transformer("GPTNeoXForCausalLM", vocab_size=50304 if fixed else 50257, **sizes), 8, 1024)
+
+
+@case("unfused-optimizer", "AdamW")
+def phi_optimizer(fixed: bool) -> Step:
+    return on_text(transformer("PhiForCausalLM", num_hidden_layers=4), 4, 1024, fused=fixed, foreach=False)
+
+
+@case("layout-conversion", "Conv2d")
+def wide_resnet_layout(fixed: bool) -> Step:
+    return on_images(torchvision("wide_resnet50_2"), 96, layout=layout_of(fixed))
+
+
+@case("launch-overhead", "the whole step")
+def mobilenet_launches(fixed: bool) -> Step:
+    return one_image(torchvision("mobilenet_v3_large"), fixed)
