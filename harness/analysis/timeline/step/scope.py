@@ -100,6 +100,13 @@ class StepScope:
         return (self.queue.host_ns >= SHORTEST_STALL_NS) & ~later_pass
 
     @cached_property
+    def relayed(self) -> Flags:
+        """The copies that bring back the result of a collective which gloo did on the host."""
+        in_gloo = self.order.during(self.order.spans(SpanKind.ANNOTATION, "gloo:"))[self.part]
+        found: Flags = in_gloo & (self.column("direction") == Direction.TO_DEVICE)
+        return found
+
+    @cached_property
     def large_transfers(self) -> Flags:
         crossing = np.isin(self.column("direction"), [Direction.TO_DEVICE, Direction.TO_HOST])
         return crossing & (self.column("bytes") >= LARGE_COPY_BYTES)

@@ -254,6 +254,18 @@ def test_launches_behind_a_collective_are_not_blamed_for_a_later_pause(tmp_path,
     assert ("launch-overhead" in [one.cause for one in findings(step, tmp_path)]) is blamed
 
 
+def test_a_wait_for_gloo_is_communication_and_no_input(tmp_path):
+    def step(trace):
+        trace.call("mm", *LARGE, us=700)
+        with trace.annotation("gloo:all_reduce"):
+            trace.now += 5000
+            trace.copy("HtoD (Pinned -> Device)", 1000, 2)
+
+    assert [(one.cause, one.where) for one in findings(step, tmp_path)] == [
+        ("exposed-communication", "gloo's collectives")
+    ]
+
+
 def test_rules_say_what_they_lacked(tmp_path):
     step = step_of(stepping(lambda trace: trace.call("mm", us=700)), tmp_path)
     assert {one.cause: one.missing for one in step.not_evaluated}["unfused-attention"] == (

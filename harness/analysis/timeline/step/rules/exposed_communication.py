@@ -16,6 +16,24 @@ HIDDEN_SHARES = (0.1, 0.6, 1)
 
 
 def check(scope: StepScope) -> Iterator[StepFinding]:
+    yield from _on_the_gpu(scope)
+    if idle := float(scope.queue.idle_ns()[scope.relayed].sum()):
+        text = f"For {duration(idle)} a step, the GPU waits while gloo exchanges its tensors on the host."
+        yield StepFinding(
+            CAUSE,
+            "Collectives go through the host",
+            (Evidence(text, idle, 0, None),),
+            _hiding(idle, scope),
+            'Give each rank its own GPU and call `init_process_group("nccl")`.',
+            where="gloo's collectives",
+        )
+
+
+def _hiding(exposed_ns: float, scope: StepScope) -> Speedup:
+    return Speedup(*(1 / (1 - share * exposed_ns / scope.duration_ns) for share in HIDDEN_SHARES))
+
+
+def _on_the_gpu(scope: StepScope) -> Iterator[StepFinding]:
     queue = scope.queue
     collectives = np.flatnonzero(is_collective(scope.order, scope.part))
     if not (exposed := queue.gpu_ns[collectives].sum()):
@@ -31,7 +49,7 @@ def check(scope: StepScope) -> Iterator[StepFinding]:
         CAUSE,
         "Communication is not hidden behind computing",
         (Evidence(text, float(exposed), 0, None),),
-        Speedup(*(1 / (1 - share * hidden / scope.duration_ns) for share in HIDDEN_SHARES)),
+        _hiding(float(hidden), scope),
         "Start collectives early with `async_op=True` and wait for them late, let DDP or FSDP prefetch and use "
         "smaller buckets, and accumulate gradients under `no_sync()`.",
         lines_of(calls),

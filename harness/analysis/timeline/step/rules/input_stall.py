@@ -33,7 +33,7 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
 
 def _in_every_step(scope: StepScope) -> Iterator[StepFinding]:
     queue = scope.queue
-    stalls = np.flatnonzero(scope.stalls)
+    stalls = np.flatnonzero(scope.stalls & ~scope.relayed)
     stalls = stalls[np.argsort(-queue.host_ns[stalls], kind="stable")]
     before = (np.cumsum(queue.gpu_ns) - queue.gpu_ns) / max(queue.gpu_ns.sum(), 1)
     within = (before > EDGE_SHARE) & (before < 1 - EDGE_SHARE)

@@ -34,7 +34,9 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
     norms = [call for call in scope.calls if "batch_norm" in call.name and call.work.bytes]
     norms_ns = sum(_channels_last_ns(scope, call) for call in norms)
     rest = np.setdiff1d(launches_of(calls + norms), conversions)
-    queue = scope.queue.merged(conversions, 0, 0).with_gpu(launches_of(norms), norms_ns)
+    # The host's way to a call's first launch is Python's and PyTorch's, and stays.
+    later = np.setdiff1d(conversions, [call.call.launches[0] for call in calls])
+    queue = scope.queue.merged(later, 0, 0).with_gpu(conversions, 0).with_gpu(launches_of(norms), norms_ns)
     evidence = (
         f"Of that, {duration(spent)} is {len(conversions):,} kernels that only turn NCHW into NHWC and back."
     )

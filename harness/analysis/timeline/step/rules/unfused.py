@@ -60,7 +60,9 @@ def _chains(scope: StepScope) -> Iterator[list[TimedCall]]:
         return call.site.module_call if call.family in STREAMING and is_own else None
 
     for module_call, calls in groupby(scope.forward, link):
-        if module_call is not None and len(chain := list(calls)) >= FEWEST_OPERATORS:
+        chain = list(calls)
+        computes = any(call.family is not Family.COPY for call in chain)
+        if module_call is not None and computes and len(chain) >= FEWEST_OPERATORS:
             yield chain
 
 
