@@ -44,6 +44,7 @@ class OperatorTime:
     calls: int
     gpu_ns: int
     line: SourceLine | None = None
+    signature: int | None = None  # of PyTorch's own: equal where the same kernels ran on the same shapes
 
 
 @dataclass(frozen=True)

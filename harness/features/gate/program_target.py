@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from harness.analysis.statistics import FEWEST_FOR_AN_INTERVAL, ratio_interval
-from harness.analysis.timeline.step.analysis import StepAnalysis
+from harness.analysis.statistics import ratio_interval
+from harness.analysis.units import plural
 from harness.errors import InputError
 from harness.features.gate.attempts import GATE_SAMPLING
-from harness.features.gate.verdict.operators import operator_times
+from harness.features.gate.pace import PacedRun, paced
 from harness.features.gate.verdict.times import HOST, PROGRAM_STEP, disturbance
 from harness.features.program import MeasuredStep, ProgramFailedError, measure_step
 from harness.measure.machine import Machine
@@ -20,12 +20,13 @@ from harness.measure.measurement import Method
 from harness.measure.program import Program
 from harness.model.device import Device, Precision
 from harness.model.problem import Problem
-from harness.model.run import Origin, Run, VariantRecord
+from harness.model.run import OperatorTime, Origin, Run, VariantRecord
 from harness.model.timing import Clock, Timing
 from harness.system.checkout import Checkout
 
 STEP = "step"
 MOST_RUNS = 4  # of one measurement
+FEWEST_STEPS = 4  # of one run: those of two runs then give an interval
 SCRIPTS = (".py", ".sh")
 
 
@@ -37,10 +38,14 @@ class ProgramTarget:
     device: Device
     timeout_seconds: float | None = None
     checkout: Checkout | None = None  # of a base
+    reference: Sequence[OperatorTime] = ()  # the base's, at whose pace the times are given
 
     @property
     def declared(self) -> Sequence[str]:
         return (STEP,)
+
+    def paced_by(self, base: Run) -> Self:
+        return replace(self, reference=base.variants[0].operators or ())
 
     def static_run(self) -> Run:
         problem = Problem(self.name, STEP, {}, 0, 0, Precision.FP32)
@@ -52,7 +57,7 @@ class ProgramTarget:
         self, machine: Machine, names: Sequence[str], method: Method, base: Self | None = None
     ) -> tuple[Run | None, Run]:
         before = base.run(machine) if base else None
-        after = self.run(machine)
+        after = (self.paced_by(before) if before else self).run(machine)
         if before and disturbance(before):  # it is the head's conditions that have both measured again
             after = replace(
                 after, provenance=replace(after.provenance, conditions=before.provenance.conditions)
@@ -61,36 +66,33 @@ class ProgramTarget:
 
     def run(self, machine: Machine, fewest_runs: int = 1) -> Run:
         """The steps of as many runs of the program as their scatter calls for."""
-        run, steps = self.static_run(), list[StepAnalysis]()
+        run, steps = self.static_run(), list[PacedRun]()
         while len(steps) < fewest_runs or (len(steps) < MOST_RUNS and _scatter_too_much(steps)):
             machine.progress(f"running {self.name}{' as of the base' if self.checkout else ''}")
             try:
                 measured = self._step(machine)
             except ProgramFailedError as error:
                 return replace(run, variants=(replace(run.variants[0], failure=str(error)),))
-            if (count := len(measured.step.durations_ns)) < FEWEST_FOR_AN_INTERVAL:
+            if (count := len(measured.step.durations_ns)) < FEWEST_STEPS:
                 raise InputError(
-                    f"{self.name} has {count} steady steps that were not slowed, and a verdict needs "
-                    f"{FEWEST_FOR_AN_INTERVAL}. Let it run twelve steps or more."
+                    f"{self.name} has only {plural(count, 'steady step')} that the recording did not slow. "
+                    "Let it run twelve steps or more."
                 )
-            steps.append(measured.step)
+            steps.append(paced(measured).at_pace_of(steps[0].operators if steps else self.reference))
             if disturbance(measured.run):
                 break
-        kernels_ns = [
-            sum(each)
-            for step in steps
-            for each in zip(*(own.samples_ns for own in step.operators), strict=True)
-        ]
+        kernels_ns = [each for step in steps for each in step.kernels_ns]
         variant = VariantRecord(
             STEP,
             timing=_timing(_durations_ns(steps)),
             kernel_timing=_timing(kernels_ns) if kernels_ns else None,
             launch_bound=_waits_for_the_host(steps),
-            operators=operator_times(steps[-1]),
+            operators=steps[0].operators,
         )
         # Not even the script's name: the command is not kept.
         provenance = replace(measured.run.provenance, command=(), gpu_identity=machine.gpu.identity)
-        return replace(run, variants=(variant,), provenance=provenance, notes=measured.run.notes)
+        notes = (*measured.run.notes, *_pace_notes(steps[0].pace))
+        return replace(run, variants=(variant,), provenance=provenance, notes=notes)
 
     def _step(self, machine: Machine) -> MeasuredStep:
         with contextlib.chdir(self.folder):
@@ -110,19 +112,28 @@ class ProgramTarget:
         return measured
 
 
-def _durations_ns(steps: Sequence[StepAnalysis]) -> list[int]:
+def _pace_notes(pace: float) -> list[str]:
+    if abs(pace - 1) < PROGRAM_STEP.relative:
+        return []
+    return [
+        f"Operators that did not change took {abs(pace - 1):.1%} {'more' if pace > 1 else 'less'} time than in the "
+        "base. That is put down to the GPU's clock, and taken out of the times."
+    ]
+
+
+def _durations_ns(steps: Sequence[PacedRun]) -> list[float]:
     return [each for step in steps for each in step.durations_ns]
 
 
-def _waits_for_the_host(steps: Sequence[StepAnalysis]) -> bool:
+def _waits_for_the_host(steps: Sequence[PacedRun]) -> bool:
     return all(step.waits_for_the_host for step in steps)
 
 
-def _scatter_too_much(steps: Sequence[StepAnalysis]) -> bool:
+def _scatter_too_much(steps: Sequence[PacedRun]) -> bool:
     """So that even against themselves they would use up half the band, as steps at the power cap do."""
     band = HOST if _waits_for_the_host(steps) else PROGRAM_STEP
     interval = ratio_interval(_durations_ns(steps), _durations_ns(steps))
-    return interval is not None and interval[1] > 1 + band.relative / 2
+    return interval is None or interval[1] > 1 + band.relative / 2
 
 
 def _timing(samples_ns: Sequence[float]) -> Timing:

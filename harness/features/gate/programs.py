@@ -156,7 +156,9 @@ def _checked(
     sides = Sides(baseline, run, Terms(policy, record_command=_record_command(request, gated.name)))
     if mismatch(baseline, run):
         return WorkloadRuns(sides)
-    return measured_case(CheckCase(head, sides, [STEP], 1, CacheMode.WARM), machine, False, 1)
+    return measured_case(
+        CheckCase(head.paced_by(baseline), sides, [STEP], 1, CacheMode.WARM), machine, False, 1
+    )
 
 
 def _record_command(request: GateRequest, name: str) -> str:

@@ -10,7 +10,7 @@ import pytest
 from tests.made_programs import captures, harness  # noqa: F401
 
 # ruff: noqa: F811
-LAYERS = [("aten::mm", f"layers.{number}", 2000) for number in range(4)]
+LAYERS = [("mine::mm", f"layers.{number}", 2000) for number in range(4)]
 NORM = ("aten::mul", "norm", 2000)
 COMMAND = ("--", sys.executable, "train.py", "--token=secret-1")
 
@@ -58,11 +58,37 @@ def test_a_slower_step_names_its_operators_and_the_baseline_holds_no_argument(ha
         ("more-calls", "norm", 100_000),
         ("appeared", "head", 60_000),
     ]
-    assert "aten::mm (forward of layers.*) at model.py:1 grew by 260 µs" in step["explanation"]
+    assert "mine::mm (forward of layers.*) at model.py:1 grew by 260 µs" in step["explanation"]
 
     write("train.py", "raise SystemExit('out of memory')")
     failed = harness("check", *COMMAND)
     assert failed.exit_code == 1 and "out of memory" in " ".join(failed.stdout.split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("clock", "added", "ratio", "named"),
+    [(1.05, [], 1, []), (0.96, [("aten::add", "head", 288)], 1.03, ["aten::add"]), (1.21, [], 1.1, None)],
+)
+def test_the_clock_is_taken_out_by_the_operators_that_did_not_change(
+    harness, captures, clock, added, ratio, named
+):
+    operators = [("aten::mm", "layer", 6000), ("aten::mul", "norm", 2000), ("mine::scan", "scan", 2000)]
+    captures("base", operators)
+    write("train.py", "print('base')")
+    harness("baseline", *COMMAND)
+    write("train.py", "print('head')")
+    captures(
+        "head", [*((name, module, round(clock * us)) for name, module, us in operators), *added], scatter=50
+    )
+    found = json.loads(harness("check", "--json", *COMMAND).stdout)
+    (step,) = found["comparisons"]
+    assert (step["verdict"], step["ratio"]) == (
+        "same" if ratio == 1 else "slower",
+        pytest.approx(ratio, abs=0.02),
+    )
+    assert named is None or [each["head"]["name"] for each in step["operators"]] == named
+    assert any("put down to the GPU's clock" in note for note in found["notes"])
 
 
 @pytest.mark.slow
@@ -103,7 +129,7 @@ def test_against_a_revision_runs_that_revision_and_refuses_the_work_tree(harness
 
 @pytest.mark.slow
 def test_steps_that_scatter_are_pooled_until_they_decide(harness, captures):
-    captures("capped", [*LAYERS, NORM], scatter=30)
+    captures("capped", [("copy", "", 10_000)], scatter=150)
     write("train.py", "print('capped'); open('runs', 'a').write('.')")
     harness("baseline", *COMMAND)
     write("runs", "")

@@ -54,6 +54,7 @@ class StepAnalysis:
     left_out: tuple[LeftOut, ...]
     scope: StepScope
     operators: tuple[OperatorSummary, ...]  # most time first
+    sampled: tuple[int, ...]  # the steady steps that gave their `samples_ns`
     attributed_fraction: float | None  # of the kernels' time, that which has an operator
     flops: float | None  # of products, convolutions and attention
     flops_utilization: float | None
@@ -169,6 +170,7 @@ def _analysis(
         steps.left_out,
         scope,
         summarize_operators(calls, order.column("kernel", part), samples, hardware),
+        tuple(alike),
         attributed_fraction=float(kernel_ns[launches_of(calls)].sum() / max(kernel_ns.sum(), 1))
         if spans
         else None,

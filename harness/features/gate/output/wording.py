@@ -45,7 +45,9 @@ def variant_warnings(comparison: Comparison) -> list[VariantWarning]:
 
 def notes(run: RunComparison, *, warnings: bool = True) -> tuple[str, ...]:
     times = [each.time for each in run.comparisons if each.time and each is not run.whole]
-    said = [*run.notes, *(run.head.notes if any(each.status for each in run.comparisons) else ())]
+    is_program = any(each.operators is not None for each in run.head.variants)
+    matter = is_program or any(each.status for each in run.comparisons)
+    said = [*run.notes, *(run.head.notes if matter else ())]
     said += [
         f"{each.name} has a warning: {warning.message}"
         for each in run.comparisons

@@ -2,11 +2,14 @@
 
 import re
 import statistics
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from harness.analysis.timeline.step.analysis import StepAnalysis
+from harness.analysis.timeline.step.operators import OperatorSummary
+from harness.model.kernel import Kernel
 from harness.model.run import OperatorTime
 
 LEAST_SHARE = 0.1  # of all that the operators grew by; the rest is mostly their scatter
@@ -30,7 +33,7 @@ class OperatorChange:
         return self.head.gpu_ns - (self.base.gpu_ns if self.base else 0)
 
 
-def operator_times(step: StepAnalysis) -> tuple[OperatorTime, ...]:
+def operator_times(step: StepAnalysis, kernels: Sequence[Kernel]) -> tuple[OperatorTime, ...]:
     """Equal layers count together, so that a little more in each of them shows. Shapes may be what changed."""
     return _summed(
         OperatorTime(
@@ -40,6 +43,7 @@ def operator_times(step: StepAnalysis) -> tuple[OperatorTime, ...]:
             each.calls,
             round(statistics.median(each.samples_ns)),
             next(iter(each.lines), None),
+            _signature(each, kernels),
         )
         for each in step.operators
     )
@@ -68,11 +72,29 @@ def operator_changes(
     return tuple(sorted(changes, key=lambda each: -each.added_ns))
 
 
+def _signature(operator: OperatorSummary, kernels: Sequence[Kernel]) -> int | None:
+    """None for a kernel of the user's or the compiler's, whose code may change under its name."""
+    if not operator.name.startswith("aten::"):
+        return None
+    launched = sorted(
+        repr((kernels[at].symbol or kernels[at].name, kernels[at].shape)) for at in operator.kernels
+    )
+    tensors = [(each.shape, each.strides, each.dtype) for each in operator.arguments or ()]
+    return operator.calls * zlib.crc32(
+        repr((operator.phase, operator.module, launched, tensors, operator.flops)).encode()
+    )
+
+
 def _summed(operators: Iterable[OperatorTime]) -> tuple[OperatorTime, ...]:
     found: dict[tuple[str, str | None, str | None], OperatorTime] = {}
     for each in operators:
-        known = found.get(_key(each), replace(each, calls=0, gpu_ns=0))
-        found[_key(each)] = replace(known, calls=known.calls + each.calls, gpu_ns=known.gpu_ns + each.gpu_ns)
+        known = found.get(_key(each), replace(each, calls=0, gpu_ns=0, signature=0))
+        found[_key(each)] = replace(
+            known,
+            calls=known.calls + each.calls,
+            gpu_ns=known.gpu_ns + each.gpu_ns,
+            signature=each.signature and each.signature + (known.signature or 0),
+        )
     return tuple(found.values())
 
 

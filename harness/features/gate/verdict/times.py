@@ -22,7 +22,7 @@ from harness.model.timing import Clock, Timing
 # The bands were measured on an H100. `tolerances.time` sets another.
 # nsys medians repeat within 0.15% from 20 us up, and within 0.03 us below that.
 TRACED = Band(0.01, 150)
-# A step draws enough power for long enough to move the clock, and each run of a program meets another.
+# Two runs of a step are up to 6% apart, by the clock. At one pace they were within 0.7%.
 PROGRAM_STEP = Band(0.015, 300)
 # Two cards of one model differ in what their memory and power limit give.
 OTHER_CARD = Band(0.03, 300)
@@ -220,4 +220,4 @@ def _band(base: Run, head: Run, before: Timing, after: Timing) -> Band:
     steps = [each for run in (base, head) for each in run.variants if each.operators is not None]
     if not steps:
         return TRACED
-    return OTHER_CARD if any(each.launch_bound for each in steps) else PROGRAM_STEP
+    return OTHER_CARD if any(each.launch_bound or not each.operators for each in steps) else PROGRAM_STEP

@@ -39,7 +39,8 @@ def with_step(compared: RunComparison) -> RunComparison | None:
     if time.verdict is Verdict.SAME and busy.verdict is Verdict.SLOWER:
         time, said = busy, f"{said}, which the wait for the host hides"
     is_slower = time.verdict is Verdict.SLOWER
-    grown = operator_changes(operator_times(before), operator_times(after)) if is_slower else ()
+    times = operator_times(before, base.kernels), operator_times(after, head.kernels)
+    grown = operator_changes(*times) if is_slower else ()
     subjects = Subject(NAME, base, (), None), Subject(NAME, head, (), None)
     step = Comparison(*subjects, time.verdict, said, time, operators=grown)
     own = before.editable_kernels(base.kernels) & after.editable_kernels(head.kernels)
