@@ -115,6 +115,11 @@ def test_cublas_brings_the_halves_without_nvcc(written):
     assert compile_unit(unit, listed=False).functions["k"].parameters[0].dtype == "bf16"
 
 
+def test_the_first_line_asks_for_nvcc_where_a_kernel_takes_pytorchs_types(written):
+    unit = written("#include <ATen/ATen.h>\n__global__ void k(at::Half* x) {}")
+    assert "pip install 'kernel-harness[nvcc]'" in first_line(unit)
+
+
 def test_the_first_line_names_the_architecture(written):
     text = '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }'
     assert "It uses wgmma, which needs sm_90a: give --arch sm_90a" in first_line(written(text))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.compile import signature
-from harness.compile.compilers import nvcc, nvrtc, reuse
+from harness.compile.compilers import libraries, nvcc, nvrtc, reuse
 from harness.compile.compilers.diagnostics import NAME_MAP, Diagnostic, errors_in
 from harness.compile.compilers.interface import CompileError, Translation, TranslationUnit
 from harness.compile.compilers.refusals import name_error, source_error
@@ -101,6 +101,9 @@ def _at_fault(names: Sequence[str], errors: Sequence[Diagnostic]) -> list[str]:
 def _refusal(unit: TranslationUnit, log: str, view: DeviceView | None) -> InputError:
     errors = [error for error in errors_in(log) if error.file != NAME_MAP]
     remedies = advice.remedies(view, errors) if view else []
+    # Ahead of the advice to do without PyTorch's types.
+    if view and remedies and libraries.uses_torch(view.program) and nvcc.find() is None:
+        return source_error(unit, f"NVRTC {nvrtc.version()}", log, [WITH_NVCC, *remedies])
     refusal = source_error(unit, f"NVRTC {nvrtc.version()}", log, remedies)
     # nvcc has the same ptxas and the same constants, and a search would ask it about hundreds of candidates.
     if view is None and all("static assertion failed" in error.message for error in errors):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from harness.compile.compilers import nvrtc
+from harness.compile.compilers import nvcc, nvrtc
 from harness.compile.unit import TranslationUnit, compile_unit
 from harness.errors import HarnessError, InputError, MachineError
 from harness.importers.ncu.report import read_launches
@@ -89,7 +89,9 @@ def _compiler(architecture: str) -> str:
             raise MachineError(
                 f"{error}\nRun `pip install nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt` for the headers."
             ) from error
-    return f"{nvrtc.version()} compiles for {architecture}; headers and nvdisasm work"
+    found = nvcc.find()
+    second = f"nvcc {found.release} gets what it refuses" if found else "no nvcc, which extensions need"
+    return f"{nvrtc.version()} compiles for {architecture}; headers and nvdisasm work; {second}"
 
 
 def _torch(machine: Machine) -> str:
