@@ -56,7 +56,7 @@ def paced(measured: MeasuredStep) -> PacedRun:
     return PacedRun(
         [
             float(steps.durations_ns[number]) / followed.get(number, 1)
-            for number in np.flatnonzero(steps.timed)
+            for number in np.flatnonzero(steps.timed).tolist()
         ],
         [sum(own) / pace for own, pace in zip(sampled, paces.values(), strict=True)],
         operator_times(step, measured.run.kernels),
