@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from harness.analysis.findings import Evidence
 from harness.analysis.kernel import needs
-from harness.analysis.kernel.rule import Fix, Rule, blamed_lines, metric
+from harness.analysis.kernel.rule import Fix, Rule, blamed_lines, counted_by, metric
 from harness.analysis.kernel.time_model.edits import rewritten, with_busy, with_dram_traffic
 from harness.analysis.kernel.time_model.estimate import expected_gain
-from harness.analysis.kernel.time_model.groups import Trait, executed
+from harness.analysis.kernel.time_model.groups import InstructionGroup, Trait, executed
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
 from harness.analysis.kernel.time_model.usage import Unit, Usage
 from harness.analysis.kernel.traits import (
@@ -18,7 +18,7 @@ from harness.analysis.kernel.traits import (
     products,
     products_per_byte,
 )
-from harness.analysis.units import figures
+from harness.analysis.units import figures, percent
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
 from harness.model.device import Precision
@@ -28,6 +28,11 @@ LEAST_PRODUCTS_PER_BYTE = 16  # a 5 × 5 stencil on 16-bit data has 12.5
 INSTRUCTIONS_LEFT = 1 / 16  # fragments are 16 × 16
 MOSTLY = 0.4  # under half, since the other operand may be of another type
 REPLACED = ("small-tile", "no-pipelining", "dependent-chain")  # the products are rewritten whole
+THIN_CERTAINTY = 0.8  # the instructions are counted, and the loads can stay
+LEAST_THIN_PRODUCTS_PER_BYTE = 1.5  # a norm's sums have up to 1, and 4-bit weights or four queries have 2
+FEW = 1 / 8  # special functions for each product, and bytes written for each that is read
+THIN_INSTRUCTIONS_LEFT = 1 / 8  # an mma takes 256 values of the matrix, where a multiply-add takes 32
+SUMMING = ("FFMA", "HFMA2", "FADD", "SHFL")
 
 
 def missing(launch: ModelledLaunch) -> list[str]:
@@ -38,9 +43,11 @@ def missing(launch: ModelledLaunch) -> list[str]:
 
 
 def propose(launch: ModelledLaunch) -> Fix | None:
-    if launch.uses_tensor_cores or not is_matrix_product(launch):
+    if launch.uses_tensor_cores:
         return None
     if products_per_byte(launch) < LEAST_PRODUCTS_PER_BYTE:
+        return _thin_product(launch)
+    if not is_matrix_product(launch):
         return None
     precision = _tensor_precision(launch)
     peak = launch.hardware.operations_per_cycle(precision) if precision else None
@@ -81,6 +88,50 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     lines = blamed_lines(groups, products)
     after, least = (staged, plain) if tiled else (plain, None)
     return Fix(after, CERTAINTY, (evidence,), change, lines, library, least, covers=REPLACED, ends_path=True)
+
+
+def _thin_product(launch: ModelledLaunch) -> Fix | None:
+    """A matrix is read once for a few vectors. mma then saves instructions, however little of it is used."""
+    groups, read = launch.usage.groups, input_bytes(launch) or math.inf
+    looped = [group for group in groups if Trait.LOOPED in group.traits]
+    sums = [group for group in looped if products(group) and Trait.LITERAL not in group.traits]
+    count = sum(map(products, sums))
+    special = sum(group.threads for group in looped if group.opcode == "MUFU")
+    written = sum(
+        group.thread_bytes for group in launch.usage.accesses(AddressSpace.GLOBAL) if group.is_store
+    )
+    if count < LEAST_THIN_PRODUCTS_PER_BYTE * read or special > FEW * count or written > FEW * read:
+        return None
+    if _tensor_precision(launch) is not Precision.TENSOR_FP16:
+        return None
+
+    def by_mma(group: InstructionGroup) -> InstructionGroup:
+        if Trait.LOOPED not in group.traits:
+            return group
+        if Trait.WIDENS in group.traits:
+            return group.scaled(0)
+        return group.scaled(THIN_INSTRUCTIONS_LEFT) if group.opcode in SUMMING else group
+
+    after = rewritten(launch, by_mma)
+    saved = 1 - executed(after.groups) / executed(groups)
+    text = (
+        f"It does {figures(count / read, 2)} multiply-adds of 16-bit values for each byte that it reads. "
+        f"Widening, multiplying and summing them takes {percent(saved)} of its instructions."
+    )
+    change = (
+        "Pass the 16-bit pairs straight to mma.sync.m16n8k16, with the matrix as A and the vectors as columns "
+        "of B, padded to 8. mma sums in any order, so each lane can load 16 bytes of a row."
+    )
+    return Fix(
+        after,
+        THIN_CERTAINTY,
+        (Evidence(text, saved, 0.0, counted_by(launch, "instructions")),),
+        change,
+        blamed_lines(sums, products),
+        covers=("dependent-chain", "narrow-access", "low-reuse"),
+        in_triton="Pad the vectors to 16, and multiply with tl.dot on the 16-bit blocks instead of tl.sum.",
+        ends_path=True,
+    )
 
 
 def _tensor_precision(launch: ModelledLaunch) -> Precision | None:
