@@ -1,6 +1,8 @@
 """The `harness` command. Its modules import their work lazily, so that help is instant."""
 
+import atexit
 import contextlib
+import gc
 import importlib
 import io
 import itertools
@@ -143,3 +145,4 @@ def main() -> None:
     Exit status: 0 fine; 1 a regression or a wrong result; 2 bad input;
     3 the machine or a tool could not do the job.
     """
+    atexit.register(gc.freeze)  # Python would spend a fifth of a second taking its libraries apart

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # Enough to move any checksum, and too little to move a time that depends on the data.
 STIRRED_SHARE = 1 / 256
+SAVED_BYTES = 8 << 20  # at a time: fresh host memory costs more than the copy into it
 # TMA moves bits, so types that it does not know go as integers of their width.
 TMA_TYPES = {"fp16": "FLOAT16", "bf16": "BFLOAT16", "fp32": "FLOAT32", "fp64": "FLOAT64"}
 TMA_TYPES_BY_SIZE = {1: "UINT8", 2: "UINT16", 4: "UINT32", 8: "UINT64"}
@@ -67,9 +68,12 @@ class Buffer:
         # A resident worker meets the same inputs again.
         if self._file(folder).exists() and self._file(folder).stat().st_size == self.size_bytes:
             return
-        host = np.empty(self.size_bytes, np.uint8)
-        check(driver.cuMemcpyDtoH(host.ctypes.data, self.pristine, self.size_bytes))
-        host.tofile(self._file(folder))
+        host = np.empty(SAVED_BYTES, np.uint8)
+        with self._file(folder).open("wb") as file:
+            for start in range(0, self.size_bytes, SAVED_BYTES):
+                part = host[: self.size_bytes - start]
+                check(driver.cuMemcpyDtoH(part.ctypes.data, self.pristine + start, part.size))
+                file.write(part.data)
 
     def load(self, folder: Path) -> None:
         host = np.memmap(self._file(folder), np.uint8, "r")

@@ -1,25 +1,20 @@
 """Does the job in the folder that it is given."""
 
-import contextlib
-import gc
-import importlib
-import json
 import os
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from cuda.bindings import driver
 
 from harness.errors import HarnessError, MachineError, NoGpuError
+from harness.measure.worker.ahead import wait_for_job
 from harness.measure.worker.bench import Bench
 from harness.measure.worker.channel import Channel
 from harness.measure.worker.driver import CudaError, check, synchronize
 from harness.measure.worker.gpu import Gpu, open_gpu
 from harness.measure.worker.monitor import Monitor
 from harness.measure.worker.protocol import (
-    JOB_FILE,
     MEASURING_ROOFS,
     WITH_TORCH,
     Finished,
@@ -31,33 +26,18 @@ from harness.measure.worker.protocol import (
     Sampled,
     Started,
     Task,
+    job_in,
 )
 from harness.measure.worker.roofs.measuring import measure_roofs
 from harness.measure.worker.roofs.microbenchmarks import l2_flush, shared_memory_filler
 from harness.measure.worker.sampling import call_each, count, profiled, sample
 from harness.measure.worker.torch_bridge import load_torch
-from harness.model.codec import decode
 
 LIBRARIES = ("torch", "triton")
-POLL_SECONDS = 0.005  # a job waits this long at most for a worker that is ready
-
-
-def wait_for_job(folder: Path, torch: bool) -> None:
-    """Does the slow part of a start that leaves the GPU alone. What fails here fails again in the job."""
-    gc.disable()  # imports make many objects and no garbage
-    with contextlib.suppress(Exception):
-        if torch:
-            importlib.import_module("harness.measure.worker.verify.beyond")
-        if not (folder / JOB_FILE).exists():
-            driver.cuInit(0)
-    gc.freeze()
-    gc.enable()
-    while not (folder / JOB_FILE).exists():
-        time.sleep(POLL_SECONDS)
 
 
 def main(folder: Path) -> None:
-    job = decode(Job, json.loads((folder / JOB_FILE).read_text(encoding="utf-8")))
+    job = job_in(folder)
     answer(job, Channel(folder, job), _alone)
 
 

@@ -18,10 +18,15 @@ from harness.model.kernel import Shape
 from harness.model.verdict import CheckKind, Fault, Scrutiny, VariantWarning
 
 JOB_FILE, EVENTS_FILE = "job.json", "events.jsonl"
+POLL_SECONDS = 0.005  # a job waits this long at most for a worker that is ready
 # A resident worker is also told its turn. It leaves its own trace, and the label of each call in that.
 TURN_FILE, ACTIVITY_FILE, CALLS_FILE = "turn.json", "activity.json", "calls.json"
+# The first asks for a resident worker to be replaced. The second has its status, and holds back the next one.
+RENEW_FILE, ENDED_FILE = "renew", "ended"
+STAND_IN_FILE = "stand-in.json"  # among the inputs: an earlier attempt's entry, to stand as the reference
 MARK_KERNEL = "harness_mark"  # launched before and after each of those calls
 WITH_TORCH = "--torch"  # tells a worker that waits for its job to load PyTorch meanwhile
+RENEWED = "--renewed"  # tells a resident worker to leave the jobs to its forks
 TIMING = "timing"  # what a worker is doing while it samples
 MEASURING_ROOFS = "measuring the roofs"
 RANGE_PREFIX = "variant:"  # of the NVTX range around each call
@@ -100,9 +105,13 @@ class Job:
         return replace(self, entries=tuple(entry for entry in self.entries if entry.label in labels))
 
 
+def job_in(folder: Path) -> Job:
+    return decode(Job, json.loads((folder / JOB_FILE).read_text(encoding="utf-8")))
+
+
 @dataclass(frozen=True)
 class Turn:
-    neighbours: int = 0  # other resident workers on the GPU, which only wait
+    waiting: int = 0  # other resident workers on the GPU
 
 
 @dataclass(frozen=True)

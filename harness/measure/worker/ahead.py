@@ -1,0 +1,59 @@
+"""What a worker does before its job comes. Much of a start can pass while other processes start too."""
+
+import contextlib
+import gc
+import importlib
+import sys
+import threading
+import time
+from pathlib import Path
+
+from cuda.bindings import driver
+
+from harness.measure.worker.gpu import open_gpu
+from harness.measure.worker.protocol import JOB_FILE, POLL_SECONDS, Task, job_in
+from harness.measure.worker.roofs.microbenchmarks import compiled
+
+
+def load_libraries(torch: bool) -> None:
+    """It leaves the driver alone. What fails here, or anywhere in this module, fails again in the job."""
+    gc.disable()  # imports make many objects and no garbage
+    with contextlib.suppress(Exception):
+        if torch:
+            importlib.import_module("harness.measure.worker.verify.beyond")
+    gc.freeze()
+    gc.enable()
+
+
+def wait_for_job(folder: Path, torch: bool) -> None:
+    loaded = threading.Event()
+    opening = threading.Thread(target=_open_meanwhile, args=(folder, loaded), daemon=True)
+    if torch:
+        opening.start()
+    load_libraries(torch)
+    loaded.set()
+    if torch:
+        opening.join()
+    start_driver()
+    while not (folder / JOB_FILE).exists():
+        time.sleep(POLL_SECONDS)
+
+
+def start_driver() -> None:
+    with contextlib.suppress(Exception):
+        driver.cuInit(0)
+
+
+def _open_meanwhile(folder: Path, loaded: threading.Event) -> None:
+    """The driver's start, NVRTC and the context need no interpreter, and so can pass while PyTorch's Python loads."""
+    # Both sides load native libraries, whose constructors could wait for each other.
+    while "torch._C" not in sys.modules and not loaded.wait(POLL_SECONDS):
+        pass
+    with contextlib.suppress(Exception):
+        compiled(open_gpu(0, context=False).architecture)  # the GPUs of one machine are usually alike
+    # Only a job shows that the parent has the GPU's lock.
+    while not (folder / JOB_FILE).exists() and not loaded.wait(POLL_SECONDS):
+        pass
+    with contextlib.suppress(Exception):
+        if (job := job_in(folder)).task is not Task.PROBE:
+            open_gpu(job.ordinal)
