@@ -19,11 +19,12 @@ PARTS = {
     "save-to-diagnosis": watching.save_to_diagnosis,
     "resident-accuracy": watching.accuracy,
     "saves": watching.saves,
+    "saves-without-counters": lambda *given: watching.saves(*given, "--no-counters"),
     "search": tuning.search,
     "fixes": tuning.fixes,
     "start": profiling.start,
 }
-REPEATED = ("cold", "save-to-time")  # rows of other parts, to run alone
+REPEATED = ("cold", "save-to-time", "saves-without-counters")  # rows of other parts, to run alone
 
 
 def main() -> int:

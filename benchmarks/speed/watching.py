@@ -31,7 +31,7 @@ MISHAPS = {
     # Twice the --timeout below. It ends by itself.
     20: ("if (blockIdx.x + blockIdx.y == 0) for (int i = 0; i < 4000; ++i) __nanosleep(1000000);", "failed"),
 }
-SETTLED_SAVES = 50  # memory is compared from here on, after the last restart
+SETTLED_SAVES = 25  # memory is compared from here on, after the last restart
 FLAT_BYTES = 50e6  # a leak of one buffer, or of one trace, in each save would be far more
 
 

@@ -13,7 +13,6 @@ from harness.measure.worker.protocol import (
     EVENTS_FILE,
     JOB_FILE,
     TIMING,
-    WITH_TORCH,
     Event,
     EventReader,
     Finished,
@@ -39,10 +38,10 @@ class WorkerProcess:
     MODULE = "harness.measure.worker.main"
     POLL_SECONDS = 0.02  # often enough for the progress line, and idle beside the worker
 
-    def __init__(self, task: Task, scratch: Path, profiler: Profiler | None, torch: bool = False) -> None:
+    def __init__(self, task: Task, scratch: Path, profiler: Profiler | None, flags: Sequence[str]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix=f"{task}-", dir=scratch))
         self._profiler, self._dismissed, self._deadline = profiler, False, float("inf")
-        worker = process.python_module(self.MODULE, str(self.folder), *[WITH_TORCH] * torch)
+        worker = process.python_module(self.MODULE, str(self.folder), *flags)
         command = process.Command(
             [*self._arguments(profiler), *worker],
             watch=lambda: self._dismissed or time.monotonic() > self._deadline,
@@ -53,12 +52,10 @@ class WorkerProcess:
     def do(self, job: Job, progress: Progress) -> list[Event]:
         """Returns once the worker has left the GPU. Its profiler may still be writing."""
         self._deadline = time.monotonic() + SILENCE_SECONDS + job.timeout_seconds
-        partial = self.folder / f"{JOB_FILE}.partial"
-        partial.write_text(json.dumps(encode(job)), encoding="utf-8")
-        partial.rename(self.folder / JOB_FILE)
+        self._tell(JOB_FILE, json.dumps(encode(job)))
         reader, events = EventReader(self.folder), list[Event]()
         while True:
-            ended = bool(futures.wait([self._end], self.POLL_SECONDS).done)
+            ended = bool(futures.wait([self._end], self.POLL_SECONDS).done) or self._has_died()
             if new := reader.new_events():
                 self._deadline = time.monotonic() + SILENCE_SECONDS + job.timeout_seconds
                 events += new
@@ -67,7 +64,7 @@ class WorkerProcess:
                     progress(
                         last.doing if last.doing == TIMING else f"{last.doing} {last.label or ''}".strip()
                     )
-            if ended:
+            if self.ended():
                 self._end.result()
             if ended or (events and isinstance(events[-1], Finished) and self._has_left()):
                 return events
@@ -86,6 +83,14 @@ class WorkerProcess:
 
     def join(self) -> None:
         futures.wait([self._end])
+
+    def _tell(self, name: str, text: str) -> None:
+        (partial := self.folder / f"{name}.partial").write_text(text, encoding="utf-8")
+        partial.rename(self.folder / name)
+
+    def _has_died(self) -> bool:
+        """Whether the worker has ended inside a process that goes on."""
+        return False
 
     def _arguments(self, profiler: Profiler | None) -> list[str]:
         return list(profiler(self.folder)) if profiler else []

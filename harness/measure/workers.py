@@ -9,6 +9,7 @@ from typing import TypeVar
 from harness.errors import MachineError, error_with
 from harness.measure.variant_failures import FailureKind, failure_kind, plain_memory_error, variant_failure
 from harness.measure.worker.protocol import (
+    WITH_TORCH,
     Event,
     Failed,
     Finished,
@@ -111,7 +112,7 @@ class Workers:
             worker.join()
 
     def _start(self, task: Task, profiler: Profiler | None, torch: bool) -> WorkerProcess:
-        self._started.append(worker := WorkerProcess(task, self._scratch, profiler, torch))
+        self._started.append(worker := WorkerProcess(task, self._scratch, profiler, [WITH_TORCH] * torch))
         return worker
 
     def _take(self, task: Task, profiler: Profiler | None) -> WorkerProcess | None:

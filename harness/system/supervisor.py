@@ -49,10 +49,14 @@ class ProcessTree:
             time.sleep(POLL_SECONDS)
 
 
-def main(line: int, arguments: list[str]) -> None:
-    os.set_inheritable(line, False)
+def adopt_orphans() -> None:
     with contextlib.suppress(AttributeError):  # Linux alone has it
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def main(line: int, arguments: list[str]) -> None:
+    os.set_inheritable(line, False)
+    adopt_orphans()
     # A batch system signals every process of a job, and this one has to outlive the others.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.measure.resident import workers as resident
-from harness.measure.worker.protocol import Job, NoGpu, Task
+from harness.measure.worker.protocol import ENDED_FILE, Job, NoGpu, Task
 from tests.replay import ROOT
 
 pytestmark = pytest.mark.slow
@@ -57,11 +57,24 @@ def test_one_process_does_job_after_job_until_it_is_idle_and_another_takes_over(
     assert not serving(later.folder)
 
 
+def test_a_worker_that_dies_or_is_renewed_is_replaced_without_a_new_start(no_gpu, tmp_path):
+    with contextlib.closing(resident.ResidentWorkers(tmp_path)) as workers:
+        kept, job, seen = workers.keep(Task.TIME), Job(Task.TIME, os.getpid()), []
+        for end in (kept.renew, lambda: os.kill(seen[-1][-1], signal.SIGSEGV), lambda: None):
+            assert workers.run(job, print).last(NoGpu)
+            seen.append(sorted(int(file.parent.name) for file in serving(kept.folder)))
+            end()
+            until(lambda: len(seen) == 3 or (kept.folder / ENDED_FILE).exists())
+        assert len({tuple(pids[:2]) for pids in seen}) == 1  # the supervisor, and the process that forks
+        assert len({pid for pids in seen for pid in pids[2:]}) == 3
+    assert not serving(kept.folder)
+
+
 def test_it_ends_with_a_parent_that_is_killed(no_gpu, tmp_path):
     with subprocess.Popen(
         [sys.executable, "-c", PARENT, tmp_path], cwd=ROOT, stdout=subprocess.PIPE
     ) as parent:
         folder = parent.stdout.readline().decode().strip()
-        until(lambda: len(serving(folder)) == 2)  # with its supervisor
+        until(lambda: len(serving(folder)) == 3)  # with its supervisor, and the process that forks
         parent.send_signal(signal.SIGKILL)
     until(lambda: not serving(folder))

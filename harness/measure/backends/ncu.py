@@ -57,6 +57,22 @@ def ncu_arguments(
     ]
 
 
+def is_listed(kernels: Sequence[Kernel]) -> bool:
+    """Whether the compiler's SASS has all that they run. An absolute call, such as to printf, leaves it."""
+    return all(each.code and each.code.opcodes for each in kernels) and not any(
+        opcode.startswith("CALL.ABS") for opcode in _opcodes(kernels)
+    )
+
+
+def possible_features(compiled: Launches) -> frozenset[Feature]:
+    kernels = [kernel for own in compiled.values() for kernel in own]
+    return features_of(_opcodes(kernels)) if is_listed(kernels) else EVERY_FEATURE
+
+
+def _opcodes(kernels: Sequence[Kernel]) -> list[str]:
+    return [opcode for each in kernels if each.code for opcode in each.code.opcodes]
+
+
 class NcuReader:
     name = "ncu"
 
@@ -83,21 +99,11 @@ class NcuReader:
         alone = [([label], FIRST_OF_EACH_SHAPE) for label in kernels if label not in together]
         return [(together, ()), *alone] if together else [*alone]
 
-    def _opcodes(self, label: str) -> list[str]:
-        return [opcode for each in self._compiled[label] if each.code for opcode in each.code.opcodes]
-
     def _is_listed(self, label: str) -> bool:
-        """Whether the compiler's SASS has all that it runs. An absolute call, such as to printf, leaves it."""
-        return (
-            label not in self._python
-            and all(each.code and each.code.opcodes for each in self._compiled[label])
-            and not any(opcode.startswith("CALL.ABS") for opcode in self._opcodes(label))
-        )
+        return is_listed(self._compiled[label]) and label not in self._python
 
     def _possible_features(self) -> frozenset[Feature]:
-        if not all(map(self._is_listed, self._compiled)):
-            return EVERY_FEATURE
-        return features_of(opcode for label in self._compiled for opcode in self._opcodes(label))
+        return possible_features(self._compiled) if not self._python & set(self._compiled) else EVERY_FEATURE
 
     def _expect(self, labels: Sequence[str], filters: Sequence[str]) -> None:
         self._machine.expect(Task.COUNT, self._profiler(filters), torch=bool(self._python & set(labels)))

@@ -3,13 +3,14 @@
 import contextlib
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.importers.ncu.container import DamageError, count_kernel_results
+from harness.importers.ncu.metrics import EVERY_FEATURE, Feature
 from harness.measure.backends.activity import looks_of
 from harness.measure.backends.interface import Counted, Launches
-from harness.measure.backends.ncu import REPORT_FILE, NcuReader
+from harness.measure.backends.ncu import REPORT_FILE, NcuReader, is_listed, possible_features
 from harness.measure.machine import Machine
 from harness.measure.resident.workers import ResidentProcess, ResidentWorkers
 from harness.measure.worker.protocol import Job, Task
@@ -22,6 +23,18 @@ MOST_LAUNCHES = 50
 WRITING_SECONDS, POLL_SECONDS = 1.0, 0.005  # ncu writes a launch's results a moment after its end
 
 
+@dataclass(frozen=True)
+class Expected:
+    """What the code of an edit is taken to be like, so that ncu need not wait for its SASS, nor start again."""
+
+    features: frozenset[Feature] = frozenset()  # of all code so far
+    listed: bool = True  # whether the compiler's SASS has all that it runs
+
+    def after(self, compiled: Launches, python: Collection[str]) -> "Expected":
+        listed = not python and all(map(is_listed, compiled.values()))
+        return Expected(self.features | possible_features(compiled) if listed else EVERY_FEATURE, listed)
+
+
 class ResidentNcuReader(NcuReader):
     def __init__(
         self,
@@ -30,8 +43,9 @@ class ResidentNcuReader(NcuReader):
         job: Job,
         compiled: Launches,
         python: Collection[str],
+        expected: Expected,
     ) -> None:
-        self._workers = workers
+        self._workers, self._expected = workers, expected
         self._timed: Launches = {}
         super().__init__(machine, job, compiled, python)
 
@@ -42,6 +56,12 @@ class ResidentNcuReader(NcuReader):
         if _launches_in(self._resident().folder) > MOST_LAUNCHES:
             self._workers.retire(Task.COUNT)
             self._resident()
+
+    def _is_listed(self, label: str) -> bool:
+        return self._expected.listed
+
+    def _possible_features(self) -> frozenset[Feature]:
+        return self._expected.features
 
     def _resident(self) -> ResidentProcess:
         return self._workers.keep(Task.COUNT, self._profiler(()), torch=bool(self._python))

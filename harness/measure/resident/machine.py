@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -10,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.compile.build import Build
-from harness.compile.fingerprint import inputs_fingerprint
 from harness.errors import HarnessError, NoGpuError
 from harness.measure.assembly import assemble
 from harness.measure.backends.activity import ActivityTimer
@@ -19,7 +17,8 @@ from harness.measure.backends.interface import Counted, Launches, Timed
 from harness.measure.counting import Counting
 from harness.measure.machine import Machine, MachineOptions
 from harness.measure.measurement import Method, entry_of
-from harness.measure.resident.counters import ResidentNcuReader
+from harness.measure.resident.counters import Expected, ResidentNcuReader
+from harness.measure.resident.inputs import KeptInputs
 from harness.measure.resident.workers import IDLE_SECONDS, ResidentWorkers
 from harness.measure.reuse import Reuse
 from harness.measure.timing import time_variants
@@ -42,7 +41,8 @@ class ResidentMachine:
 
     def __init__(self, machine: Machine, workers: ResidentWorkers, background: Executor) -> None:
         self.machine, self._workers, self._background = machine, workers, background
-        self._inputs = machine.scratch / "inputs"
+        self._inputs = KeptInputs(machine.scratch / "inputs")
+        self._expected: Expected | None = None
         self._warming: Future[None] | None = None
         # Before the residents have a context, which would count as sharing the GPU.
         with gpu_lock(machine.gpu.identity, machine.progress):
@@ -62,7 +62,7 @@ class ResidentMachine:
             entries = (entry_of(build, name, name, Path(cubins), builds[1:]) for name in build.launches)
             job = Job(
                 Task.TIME,
-                inputs=str(self._inputs_for(build)),
+                inputs=str(self._inputs.folder_for(build)),
                 entries=tuple(entries),
                 cache=method.cache,
                 sampling=replace(method.sampling, most_samples=MOST_SAMPLES),
@@ -70,6 +70,7 @@ class ResidentMachine:
             )
             # While PyTorch still loads, ncu can start too.
             if method.counters and not self._workers.keep(Task.TIME, torch=True).jobs and (whole := listed()):
+                self._expect(whole)
                 self._counting(whole, job)
             timed = self._timed(build, job)
             # The timeline takes long to analyse, and a call that is one kernel has nothing to show in it.
@@ -77,14 +78,15 @@ class ResidentMachine:
             timed_first(
                 run := self._assembled(build, job, replace(timed, trace=None) if plain else timed, Counted())
             )
+            sound = [each.name for each in run.variants if each.correct and each.timing and method.counters]
+            expected, counted = self._expected, None
+            if expected and expected.listed and not _python(build):
+                counted = self._counted(build.only(sound), job.only(sound), timed)
             if whole := listed():
-                timed = _with_code(timed, whole)
-                sound = [
-                    each.name for each in run.variants if each.correct and each.timing and method.counters
-                ]
-                run = self._assembled(
-                    whole, job, timed, self._counted(whole.only(sound), job.only(sound), timed)
-                )
+                if self._expect(whole.only(sound)) != expected or counted is None:
+                    counted = self._counted(whole.only(sound), job.only(sound), timed)
+                run = self._assembled(whole, job, _with_code(timed, whole), counted)
+        self._inputs.keep_stand_in(build, run)
         if not self._workers.keep(Task.TIME, torch=True).jobs:
             self._warming = self._background.submit(self._warm_up)
         return run
@@ -96,16 +98,20 @@ class ResidentMachine:
 
     def _timed(self, build: Build, job: Job) -> Timed:
         self._workers.keep(Task.TIME, torch=True)
+        if _python(build):
+            self._workers.keep(Task.UNTRACED, torch=True)
         try:
             timed = time_variants(self.machine, job, _launches(build), among=TIMERS)
         except BaseException:
-            shutil.rmtree(self._inputs, ignore_errors=True)  # they may be half written
+            self._inputs.forget()  # they may be half written
             raise
         # No reference runs in a process where a variant's Python has, since that can change anything.
         workload = build.loaded.workload
         if _python(build) or (workload.stand_in and workload.variants[workload.stand_in].functions):
-            self._workers.retire(Task.TIME)
-        self._workers.keep(Task.TIME, torch=True)
+            self._workers.keep(Task.TIME, torch=True).renew()
+        # Nor is a later edit timed under settings that this one made.
+        if _python(build) and (untraced := self._workers.keep(Task.UNTRACED, torch=True)).jobs:
+            untraced.renew()
         return timed
 
     def _warm_up(self) -> None:
@@ -114,12 +120,10 @@ class ResidentMachine:
         with contextlib.suppress(HarnessError), gpu_lock(quiet.gpu.identity, quiet.progress):
             quiet.work(Job(Task.TORCH))
 
-    def _inputs_for(self, build: Build) -> Path:
-        """The folder through which the timing worker hands the inputs to the counting one, once."""
-        if not (folder := self._inputs / inputs_fingerprint(build.loaded)).exists():
-            shutil.rmtree(self._inputs, ignore_errors=True)
-            folder.mkdir(parents=True)
-        return folder
+    def _expect(self, whole: Build) -> Expected | None:
+        if whole.launches:
+            self._expected = (self._expected or Expected()).after(_launches(whole), _python(whole))
+        return self._expected
 
     def _counted(self, build: Build, job: Job, timed: Timed) -> Counted:
         if not job.entries:
@@ -138,14 +142,17 @@ class ResidentMachine:
         compiled, python = _launches(build), _python(build)
 
         def reader(machine: Machine, *given: object) -> ResidentNcuReader:
-            return ResidentNcuReader(machine, self._workers, job, compiled, python)
+            return ResidentNcuReader(
+                machine, self._workers, job, compiled, python, self._expected or Expected()
+            )
 
         return Counting(self.machine, job, compiled, python, lambda _: Reuse(), [reader])
 
     def _assembled(self, build: Build, job: Job, timed: Timed, counted: Counted) -> Run:
         run = assemble(build, {name: name for name in build.launches}, job, timed, counted, self.machine.gpu)
         missing = run.missing + (Part.ROOFS,) * (self._roofs is None)
-        return replace(run, roofs=self._roofs, notes=(*run.notes, *self._roof_notes), missing=missing)
+        notes = (*run.notes, *self._inputs.notes(build), *self._roof_notes)
+        return replace(run, roofs=self._roofs, notes=notes, missing=missing)
 
 
 @contextlib.contextmanager

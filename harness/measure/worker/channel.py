@@ -20,7 +20,7 @@ class Channel:
         # Its release tells the parent that this process has left the GPU.
         with contextlib.suppress(OSError):
             fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._job = job
+        self.folder, self._job = folder, job
         self._running: tuple[str, float, float] | None = None
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()

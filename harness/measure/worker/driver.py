@@ -2,7 +2,7 @@
 
 import contextlib
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cuda.bindings import driver
@@ -12,7 +12,12 @@ from harness.model.kernel import Shape
 
 STREAM = 0  # the legacy default stream, which is PyTorch's default too
 
-_held: list[Callable[[], object]] = []  # how to give back each allocation and module
+# Buffers stay for the next job while this share of the memory is free: the counting worker needs as much again.
+FREE_SHARE_TO_KEEP = 0.75
+
+_modules: list[Any] = []
+_allocations: list[tuple[int, int]] = []  # sizes in bytes, with their addresses
+_kept: list[tuple[int, int]] = []  # those of the job before that this one has not taken
 
 
 class CudaError(Exception):
@@ -34,19 +39,34 @@ def synchronize() -> None:
 
 @contextlib.contextmanager
 def releasing() -> Iterator[None]:
-    """Frees what is allocated and loaded inside. A process with one job leaves that to its exit."""
-    first = len(_held)
+    """Ends a job of a resident worker. A process with one job leaves this to its exit."""
     try:
         yield
     finally:
-        while len(_held) > first:
-            _held.pop()()
+        _free(_kept)
+        if _allocations:
+            _, free_bytes, total_bytes = driver.cuMemGetInfo()
+            if total_bytes and free_bytes > FREE_SHARE_TO_KEEP * total_bytes:
+                _kept.extend(_allocations)
+                _allocations.clear()
+            _free(_allocations)
+        while _modules:
+            driver.cuModuleUnload(_modules.pop())
 
 
 def allocate(size_bytes: int) -> int:
-    address = check(driver.cuMemAlloc(size_bytes))
-    _held.append(lambda: driver.cuMemFree(address))
-    return int(address)
+    """As from the driver, what it holds is undefined."""
+    if _kept and _kept[0][0] == size_bytes:
+        _allocations.append(_kept.pop(0))
+    else:
+        _free(_kept)  # this is another problem
+        _allocations.append((size_bytes, int(check(driver.cuMemAlloc(size_bytes)))))
+    return _allocations[-1][1]
+
+
+def _free(allocations: list[tuple[int, int]]) -> None:
+    while allocations:
+        driver.cuMemFree(allocations.pop()[1])
 
 
 def fill(address: int, byte: int, size_bytes: int) -> None:
@@ -54,9 +74,8 @@ def fill(address: int, byte: int, size_bytes: int) -> None:
 
 
 def load_module(cubin: bytes) -> Any:
-    module = check(driver.cuModuleLoadData(cubin))
-    _held.append(lambda: driver.cuModuleUnload(module))
-    return module
+    _modules.append(check(driver.cuModuleLoadData(cubin)))
+    return _modules[-1]
 
 
 def load_function(module: Any, symbol: str) -> Any:

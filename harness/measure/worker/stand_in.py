@@ -1,6 +1,7 @@
 """The reference of a workload that has none: its first variant, on buffers of its own."""
 
 import functools
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import InputError
 from harness.measure.worker import driver
 from harness.measure.worker.gpu import open_gpu
-from harness.measure.worker.protocol import Job, VariantEntry
+from harness.measure.worker.protocol import STAND_IN_FILE, Job, VariantEntry
 from harness.measure.worker.verify.guards import typed_view
+from harness.model.codec import decode
 from harness.workload.loading import LoadedWorkload
 
 if TYPE_CHECKING:
@@ -43,9 +45,14 @@ class StandIn:
         return {name: returned.get(name, views[name]).clone() for name in workload.outputs}
 
 
+def _kept_files(job: Job) -> list[Path]:
+    return list(Path(job.inputs).glob(STAND_IN_FILE)) if job.inputs else []
+
+
 def stand_in_entry(job: Job, loaded: LoadedWorkload) -> VariantEntry:
     name = loaded.workload.stand_in or ""
-    for entry in job.entries:
+    kept = [decode(VariantEntry, json.loads(file.read_bytes())) for file in _kept_files(job)]
+    for entry in (*kept, *job.entries):
         if (entry.file, entry.size, entry.variant) == (str(loaded.file), loaded.problem.size, name):
             return entry
     # A job need not hold the first variant, as under --variant.
