@@ -47,6 +47,8 @@ def test_overlapped_products_have_no_finding():
 def test_the_listing_shows_serialised_products_without_the_log():
     (finding,) = diagnose(replace(kernel_of("6_prints"), code=None), run()).findings
     assert finding.cause == "serialised-wgmma" and "-Xptxas -v" in finding.change
+    (place,) = finding.lines
+    assert "printf" in run().sources[place.file].splitlines()[place.line - 1]
 
 
 def test_without_the_listing_the_rules_are_not_evaluated():

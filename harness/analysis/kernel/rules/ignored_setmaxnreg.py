@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from harness.analysis.findings import Evidence
 from harness.analysis.kernel.compiler_warnings import IGNORED, SERIALISED, TITLES, lacks_registers, warning_of
-from harness.analysis.kernel.rule import Fix, Rule, counted_by
+from harness.analysis.kernel.rule import Fix, Rule
 from harness.analysis.kernel.rules import local_memory, serialised_wgmma
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
 
@@ -16,7 +16,7 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     warning = warning_of(launch.kernel, IGNORED)
     if not (warning and lacks_registers(launch.kernel)):
         return None
-    seen = Evidence(warning.message, 1.0, 0.0, counted_by(launch, "instructions"))
+    seen = Evidence(warning.message, 1.0, 0.0, None)
     fix = Fix(launch.usage, CERTAINTY, (seen,), warning.change, covers=COVERED, ends_path=True)
     for effect in (local_memory, serialised_wgmma):
         if part := effect.propose(replace(launch, usage=fix.after)):

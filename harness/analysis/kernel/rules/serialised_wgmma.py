@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.analysis.findings import Evidence
 from harness.analysis.kernel import needs
 from harness.analysis.kernel.compiler_warnings import SERIALISED, TITLES, UNEXPLAINED, warning_of
-from harness.analysis.kernel.rule import Fix, Rule, blamed_lines, counted_by, idle_tensor_cores
+from harness.analysis.kernel.rule import MOST_LINES, Fix, Rule, blamed_lines, idle_tensor_cores
 from harness.analysis.kernel.time_model.edits import with_products_overlapped
 from harness.analysis.kernel.time_model.groups import Trait
 from harness.analysis.kernel.time_model.launch import ModelledLaunch
@@ -22,6 +22,8 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     if not (products := [group for group in usage.groups if Trait.SERIAL in group.traits]):
         return None
     warning = warning_of(launch.kernel, SERIALISED) or UNEXPLAINED
+    # As of printf and assert, which do their harm without ever running.
+    calls = {row.line: None for row in launch.kernel.instructions if row.line and "CALL.ABS" in row.sass}
     mixed = any(Trait.EXPOSED in group.traits for group in usage.groups)
     best = with_products_overlapped(launch, replace(usage, parked=min(usage.parked, LEAST_PARKED)))
     in_turns = with_products_overlapped(
@@ -30,9 +32,9 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     return Fix(
         in_turns if mixed else best,
         CERTAINTY,
-        (Evidence(warning.message, 1.0, 0.0, counted_by(launch, "instructions")), idle_tensor_cores(launch)),
+        (Evidence(warning.message, 1.0, 0.0, None), idle_tensor_cores(launch)),
         warning.change,
-        blamed_lines(products, lambda group: group.executed),
+        tuple(calls)[:MOST_LINES] or blamed_lines(products, lambda group: group.executed),
         best=best,
         ends_path=True,
     )
