@@ -1,6 +1,7 @@
 """`make bench`: prints a table of targets and figures, and exits 1 where one is missed. It needs the GPU to itself."""
 
 import argparse
+import functools
 import os
 import sys
 import tempfile
@@ -19,12 +20,12 @@ PARTS = {
     "save-to-diagnosis": watching.save_to_diagnosis,
     "resident-accuracy": watching.accuracy,
     "saves": watching.saves,
-    "saves-without-counters": lambda *given: watching.saves(*given, "--no-counters"),
+    "quick-saves": functools.partial(watching.saves, quick=True),
     "search": tuning.search,
     "fixes": tuning.fixes,
     "start": profiling.start,
 }
-REPEATED = ("cold", "save-to-time", "saves-without-counters")  # rows of other parts, to run alone
+REPEATED = ("cold", "save-to-time", "quick-saves")  # rows of other parts, to run alone
 
 
 def main() -> int:

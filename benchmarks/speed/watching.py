@@ -31,6 +31,8 @@ MISHAPS = {
     # Twice the --timeout below. It ends by itself.
     20: ("if (blockIdx.x + blockIdx.y == 0) for (int i = 0; i < 4000; ++i) __nanosleep(1000000);", "failed"),
 }
+QUICK_CODES = 3
+SAVES_BETWEEN_LOOKS = 5  # at a mishap and just after it, when there is a new worker
 SETTLED_SAVES = 25  # memory is compared from here on, after the last restart
 FLAT_BYTES = 50e6  # a leak of one buffer, or of one trace, in each save would be far more
 
@@ -92,9 +94,9 @@ class Edited(Watched):
         super().__init__(folder, workload, f"--variant={VARIANT}", *options)
         self.answers()
 
-    def save(self, line: str = "") -> list[tuple[float, Any]]:
-        """Gives the seconds to each answer. Every save is machine code that was never compiled before."""
-        novel = f"if (rows == {-1 - time.time_ns() % 10**9}) return;"
+    def save(self, line: str = "", code: int | None = None) -> list[tuple[float, Any]]:
+        """Gives the seconds to each answer. Without a `code`, its machine code was never compiled before."""
+        novel = f"if (rows == {-1 - (time.time_ns() % 10**9 if code is None else code)}) return;"
         started = time.perf_counter()
         self._file.write_text(self._text.replace(PLACE, f"{PLACE} {novel} {line}"), encoding="utf-8")
         return [(moment - started, answer) for moment, answer in self.answers()]
@@ -140,19 +142,21 @@ def accuracy(folder: Path, device: Device, repeats: int) -> Iterator[Row]:
     )
 
 
-def saves(folder: Path, device: Device, repeats: int, *options: str) -> Iterator[Row]:
+def saves(folder: Path, device: Device, repeats: int, *, quick: bool = False) -> Iterator[Row]:
+    """A `quick` run has no counters, and finds its cubins and their SASS in the cache."""
     right, memory, family = 0, [], set[int]()
     with contextlib.closing(
-        Edited(folder, "--size=rows=2048,columns=2048", "--timeout=2", *options)
+        Edited(folder, "--size=rows=2048,columns=2048", "--timeout=2", *["--no-counters"] * quick)
     ) as watched:
         for number in range(1, SAVES + 1):
             line, expected = MISHAPS.get(number, ("", "correct"))
-            seconds, answer = watched.save(line)[-1]
+            seconds, answer = watched.save(line, number % QUICK_CODES if quick else None)[-1]
             said = "error" if answer["error"] else answer["variants"][0]["status"]
-            whole = said != "correct" or "--no-counters" in options or answer["variants"][0]["diagnosed"]
+            whole = said != "correct" or quick or answer["variants"][0]["diagnosed"]
             right += said == expected and whole
-            family |= watched.family()
-            memory += [watched.memory_bytes()] * (number >= SETTLED_SAVES)
+            if number % SAVES_BETWEEN_LOOKS in (0, 1):
+                family |= watched.family()
+                memory += [watched.memory_bytes()] * (number >= SETTLED_SAVES)
             print(
                 number,
                 said,
