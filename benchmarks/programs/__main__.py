@@ -29,7 +29,6 @@ TWINS = {
     "convolution": "channels-last",
 }
 GATED, SLOWDOWN = ("attention", "fixed"), 0.03
-BYTES_SCALED_PER_MS = 1.5e9  # read and written, at an H100's 3 TB/s
 
 
 class CommandError(Exception):
@@ -167,7 +166,9 @@ def gate(bench: Bench, options: argparse.Namespace) -> None:
     gated = (options.only[0], "fixed") if options.only else GATED
 
     def row(number: int) -> str:
-        label, added = ("slowed", [added_bytes(step_ms)]) if number < options.slowed else ("unchanged", [])
+        label, added = (
+            ("slowed", [added_bytes(step_ms, options)]) if number < options.slowed else ("unchanged", [])
+        )
         (check,) = bench.harness(f"check-{number}", ["check"], *gated, *added)["comparisons"]
         verdicts[label, check["verdict"]] += 1
         return f"{label}: {verdict_of(check)}"
@@ -180,7 +181,7 @@ def gate(bench: Bench, options: argparse.Namespace) -> None:
     print(*(f"{label}: {count} {verdict}" for (label, verdict), count in verdicts.items()), sep="\n")
 
 
-def against(bench: Bench, _: argparse.Namespace) -> None:
+def against(bench: Bench, options: argparse.Namespace) -> None:
     """A repository whose work tree has the slower program."""
     (case,) = bench.cases(GATED[:1])
     script = bench.folder / "repository" / "train.sh"
@@ -188,14 +189,17 @@ def against(bench: Bench, _: argparse.Namespace) -> None:
     script.write_text(shlex.join(bench.program(*GATED)), encoding="utf-8")
     for words in ("init", "add .", "-c user.name=benchmark -c user.email= commit -m base"):
         subprocess.run(["git", *words.split()], cwd=script.parent, capture_output=True, check=True)
-    script.write_text(shlex.join(bench.program(*GATED, added_bytes(case["fixed_step_ms"]))), encoding="utf-8")
+    script.write_text(
+        shlex.join(bench.program(*GATED, added_bytes(case["fixed_step_ms"], options))), encoding="utf-8"
+    )
     arguments = ["check", "--against", "HEAD", "--json", "--", "sh", script.name]
     (check,) = bench.answer("against", arguments, script.parent.name)["comparisons"]
     print(f"slowed, against its base: {verdict_of(check)}")
 
 
-def added_bytes(step_ms: float) -> str:
-    return str(round(SLOWDOWN * step_ms * BYTES_SCALED_PER_MS))
+def added_bytes(step_ms: float, options: argparse.Namespace) -> str:
+    """Of a tensor that is read and written."""
+    return str(round(SLOWDOWN * step_ms * options.bandwidth * 1e9 / 2))
 
 
 def verdict_of(check: dict[str, Any]) -> str:
@@ -210,6 +214,9 @@ def main() -> None:
     parser.add_argument("--only", action="append", metavar="STEP")
     parser.add_argument("--checks", type=int, default=30, help="of the unchanged program")
     parser.add_argument("--slowed", type=int, default=3, help="checks of the slower program")
+    parser.add_argument(
+        "--bandwidth", type=float, default=3.05, help="in TB/s, which sizes the slowdown; 4.4 on an H200"
+    )
     parser.add_argument(
         "--twins-switch", action="store_true", help="tune with that switch alone, which is quicker"
     )
