@@ -52,7 +52,11 @@ def find_submissions(reference: str, candidates: Sequence[str], size: str | None
         problems = [file.resolve() for file in _python_in(path) if _is_problem(file)]
         if not problems:
             raise InputError(f"{path} has no {WORKLOAD_FILE}, and no file that defines Model and get_inputs.")
-    elif path.suffix == ".py" and path.is_file() and "workload" not in (_names_in(path) or ()):
+    elif path.suffix == ".py" and "workload" not in (names := _names_in(path) or set()):
+        if "ModelNew" in names and "get_inputs" not in names:
+            raise InputError(
+                f"{path} is a candidate. Name its problem first: harness judge PROBLEM.py {path}"
+            )
         problems = [path.resolve()]
     else:
         return _variants(find_workload(reference), candidates, size)

@@ -50,6 +50,14 @@ def test_one_folder_may_hold_both_and_a_broken_candidate_counts(write):
     assert pairs("all") == {"all/a/new.py": "a_problem", "all/b/new.py": "b_problem"}
 
 
+def test_a_problem_that_is_missing_or_comes_second_is_named(write):
+    write("problem.py"), write("new.py", "y")
+    with pytest.raises(InputError, match=r"new\.py is a candidate"):
+        pairs("new.py", "problem.py")
+    with pytest.raises(InputError, match=r"Cannot read Problem\.py"):
+        pairs("Problem.py", "new.py")
+
+
 def test_a_workloads_candidates_are_its_own_variants():
     assert list(pairs("transpose")) == ["1_naive", "2_tiled", "3_padded"]
     with pytest.raises(InputError, match="has no 'tiled'"):
