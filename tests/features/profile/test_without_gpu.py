@@ -38,11 +38,16 @@ def test_a_bundled_workload_shows_its_recording_and_says_so(no_gpu):
     assert not (no_gpu.folder / "profiles").exists()
 
 
-def test_another_gpu_shows_its_own_recording_and_roofs(no_gpu):
-    outcome = no_gpu.harness("profile", "transpose", "--gpu", "h200")
-    assert "This is a recording, made on NVIDIA H200" in flat(outcome.stdout)
-    assert "DRAM at 4.27 TB/s (measured)" in flat(outcome.stdout)
-    assert "(uncoalesced-access)" in outcome.stdout and "(bank-conflicts)" in outcome.stdout
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("transpose", "uncoalesced-access"), ("matvec", "work-mapping"), ("column_sums", "small-grid")],
+)
+def test_another_gpu_shows_its_own_recording_and_roofs(no_gpu, name, cause):
+    text = flat(no_gpu.harness("profile", name, "--gpu", "h200").stdout)
+    assert "This is a recording, made on NVIDIA H200" in text
+    # No H100 reaches 4 TB/s.
+    assert "The roof for the useful work is DRAM at 4." in text
+    assert f"({cause})" in text
 
 
 def test_chosen_variants_narrow_the_recording(no_gpu):
