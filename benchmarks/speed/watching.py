@@ -111,6 +111,8 @@ def save_to_diagnosis(folder: Path, device: Device, repeats: int) -> Iterator[Ro
     assert all(final["variants"][0]["diagnosed"] for _, (_, final) in saved), saved[-1]
     yield _seconds_row("a verified time", 0.5, [timed[0] for timed, _ in saved])
     yield _seconds_row("the diagnosis", 1.5, [final[0] for _, final in saved])
+    # Its own counting worker must not pass for a stranger.
+    assert not any(answer["disturbance"] for each in saved for _, answer in each), saved[-1]
 
 
 def _saved(folder: Path, *options: str) -> list[list[tuple[float, Any]]]:
