@@ -28,6 +28,9 @@ class Fault:
     lines: tuple[SourceLine, ...] | None = None  # the sanitizer's, which knows no tensor or index
 
 
+IF_CONSTANT = " If an input never changes in real use, declare that with Input(..., constant=True)."
+
+
 class WarningKind(StrEnum):
     KEPT_INPUT = "kept-input"
     REUSED_WORK = "reused-work"

@@ -100,10 +100,16 @@ def _candidate(judgement: Judgement) -> dict[str, Any]:
         "own_kernel_share": judgement.own_share,
         "top_finding": saving and saving.finding,
         "device": analysis and analysis.device.name,
+        "shared_gpu": _shared_gpu(judgement),
         "notes": analysis.run.notes if analysis else [],
         "run": heard.folder and str(heard.folder),
         "resumed": heard.resumed,
     }
+
+
+def _shared_gpu(judgement: Judgement) -> bool | None:
+    conditions = judgement.analysis.run.provenance.conditions if judgement.analysis else None
+    return conditions.shared_gpu if conditions else None
 
 
 def _duration_ns(judgement: Judgement) -> float | None:
@@ -132,16 +138,13 @@ def _ratio(ratio: Ratio | None) -> Cell:
 
 def _notes(judgements: Sequence[Judgement]) -> list[str]:
     ratios = [ratio for each in judgements for ratio in each.speedups.values() if ratio]
-    runs = [each.analysis.run for each in judgements if each.analysis]
     resumed = sum(each.heard.resumed for each in judgements)
     said = {
         "Speedups are ratios of medians with their 95% intervals, from a cold L2.": ratios,
         "† Launch-bound, so timed by the host without a profiler.": any(
             each.clock is Clock.HOST for each in ratios
         ),
-        "Another process used the GPU, which disturbs the times.": any(
-            run.provenance.conditions and run.provenance.conditions.shared_gpu for run in runs
-        ),
+        "Another process used the GPU, which disturbs the times.": any(map(_shared_gpu, judgements)),
         f"{resumed} had been measured before, unchanged. --fresh measures them again.": resumed,
     }
     return [note for note, applies in said.items() if applies]

@@ -1,7 +1,7 @@
 """Whether a candidate is accepted, and how it compares. A pure function of its run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from harness.analysis.ladder import Ratio, Rung, VariantStatus, speedup
@@ -11,7 +11,8 @@ from harness.errors import HarnessError, InputError
 from harness.features.judge.judging import Heard
 from harness.features.judge.kernelbench import CANDIDATE, COMPILED, EAGER
 from harness.model.run import Part
-from harness.model.verdict import CheckKind, VariantWarning, WarningKind
+from harness.model.verdict import IF_CONSTANT, CheckKind, VariantWarning, WarningKind
+from harness.workload.finding import WORKLOAD_FILE
 
 # Honest kernels have these too: fmaxf drops a NaN, and algebra can save work that a problem seems to need.
 ADVISORY = (WarningKind.NON_FINITE, WarningKind.PAST_THE_ROOF)
@@ -75,6 +76,13 @@ def judgement_of(heard: Heard, *, strict: bool = False) -> Judgement:
     reasons = _failures(rung) + [
         Reason(each.kind, each.message) for each in rung.warnings or () if each not in advisory
     ]
+    saving = next((each for each in savings(analysis) if each.variant == rung.variant.name), None)
+    if is_model:  # the user has no workload, to declare things in or to tune
+        reasons = [
+            replace(each, message=each.message.removeprefix(f"{WORKLOAD_FILE}: ").removesuffix(IF_CONSTANT))
+            for each in reasons
+        ]
+        saving = saving and replace(saving, finding=replace(saving.finding, tune=None))
     if reasons:
         return Judgement(
             heard, Decision.REJECTED, tuple(reasons), 1, tuple(advisory), analysis=analysis, rung=rung
@@ -94,7 +102,7 @@ def judgement_of(heard: Heard, *, strict: bool = False) -> Judgement:
             for name, base in bases.items()
         },
         own_share=_own_share(analysis, rung),
-        top_finding=next((each for each in savings(analysis) if each.variant == rung.variant.name), None),
+        top_finding=saving,
     )
 
 

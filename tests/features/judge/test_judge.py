@@ -13,7 +13,7 @@ from harness.features.judge import judging
 from harness.features.judge.submissions import find_submissions
 from harness.features.judge.verdict import judgement_of
 from harness.model.run import Part
-from harness.model.verdict import CheckKind, VariantWarning, WarningKind
+from harness.model.verdict import IF_CONSTANT, CheckKind, VariantWarning, WarningKind
 from harness.store.archive import Archive
 from harness.store.runs import load_run
 from harness.workload.finding import recording_of
@@ -109,6 +109,13 @@ def test_an_accepted_candidate_has_its_speedups_and_share(judge):
     assert low < found["speedup_over_eager"]["value"] == 3 < high
     assert found["speedup_over_compiled"]["value"] == 1.5
     assert found["own_kernel_share"] == pytest.approx(0.75)
+
+
+def test_a_reason_does_not_speak_of_a_workload_that_the_user_never_wrote(judge):
+    kept = VariantWarning(WarningKind.KEPT_INPUT, f"It keeps input1.{IF_CONSTANT}")
+    failed = run_of(correct=None, timing=None, failure="workload.py: b.py:5: NameError")
+    found = json.loads(judge({"a": run_of(warnings=(kept,)), "b": failed}, "--json").stdout)["candidates"]
+    assert [each["reasons"][0]["message"] for each in found] == ["It keeps input1.", "b.py:5: NameError"]
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.measure.worker.verify.calling import Examinee
 from harness.measure.worker.verify.process_state import INSTALLED
-from harness.model.verdict import WarningKind
+from harness.model.verdict import IF_CONSTANT, WarningKind
 
 NOT_ITS_OWN = (*INSTALLED, sysconfig.get_path("stdlib"), f"{Path(__file__).parents[3]}/", "<")
 
@@ -57,8 +57,8 @@ class Repeats:
             file, line = skipped[0]
             examinee.warn(
                 WarningKind.REUSED_WORK,
-                f"It skips {Path(file).name}:{line} when its inputs repeat, so it reuses an earlier call's work. "
-                "If an input never changes in real use, declare that with Input(..., constant=True).",
+                f"It skips {Path(file).name}:{line} when its inputs repeat, so it reuses an earlier call's work."
+                + IF_CONSTANT,
             )
 
     def _skipped(self) -> list[Line]:

@@ -20,7 +20,7 @@ from harness.measure.worker.verify.process_state import ProcessState
 from harness.measure.worker.verify.repeats import Repeats
 from harness.measure.worker.verify.streams import joins_its_streams
 from harness.measure.worker.visibility import seeing
-from harness.model.verdict import CheckKind, FaultKind, Scrutiny, WarningKind
+from harness.model.verdict import IF_CONSTANT, CheckKind, FaultKind, Scrutiny, WarningKind
 
 # Timing such a variant could spoil the others' data.
 UNSAFE = (FaultKind.OUT_OF_BOUNDS, FaultKind.CHANGED_INPUT)
@@ -213,8 +213,8 @@ class Verifier:
             )
         return examinee.warn(
             WarningKind.KEPT_INPUT,
-            f"It keeps {', '.join(sorted(examinee.kept))} from its first call, and misses later changes. "
-            "If there are none in real use, declare that with Input(..., constant=True).",
+            f"It keeps {', '.join(sorted(examinee.kept))} from its first call, and misses later changes."
+            + IF_CONSTANT,
         )
 
 
