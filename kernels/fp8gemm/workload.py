@@ -54,16 +54,18 @@ def workload(m, n, k, blocks):
     boxes = {"c": (64, 64), "a": (128, 128), "b": (256, 128)}
     maps = [TensorMap(name, box, swizzle_bytes=128) for name, box in boxes.items()]
 
-    def launch(file, kernel):
+    def launch(file, kernel, block):
         arguments = [*maps, "a_scales", "b_scales", m, n, k]
         return Launch(
-            file, kernel, PerSM(1), 384, arguments=arguments, shared_bytes=225 * 1024, requires="sm_90a"
+            file, kernel, PerSM(1), block, arguments=arguments, shared_bytes=225 * 1024, requires="sm_90a"
         )
 
-    variants = {"1_promoted": launch("1_promoted.cu", f"fp8gemm_promoted<{'true' if blocks else 'false'}>")}
+    variants = {
+        "1_promoted": launch("1_promoted.cu", f"fp8gemm_promoted<{'true' if blocks else 'false'}>", 384)
+    }
     if not blocks:
         variants["2_unpromoted"] = Variant(
-            launch("2_unpromoted.cu", "fp8gemm_unpromoted"), tolerance=UNPROMOTED
+            launch("2_unpromoted.cu", "fp8gemm_unpromoted", 288), tolerance=UNPROMOTED
         )
         variants["cublaslt_fast"] = Variant(cublaslt(fast=True), tolerance=UNPROMOTED, library=True)
     if not blocks or not (m % 4 or n % SIDE or k % (4 * SIDE)):

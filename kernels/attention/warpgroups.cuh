@@ -2,10 +2,10 @@
 // the last of them, which alone need a mask. HEAD is the width of a head, 64 or 128.
 #pragma once
 
-#include "../../../kernels/attention/problem.cuh"
-#include "../ring.cuh"
+#include "../hgemm/ring.cuh"
+#include "problem.cuh"
 
-constexpr int TILE = 128, STAGES = 3, SLABS = HEAD / 64;
+constexpr int THREADS = CONSUMERS + 128, TILE = 128, STAGES = 3, SLABS = HEAD / 64;
 constexpr float HEAD_SCALE = HEAD == WIDTH ? SCALE : SCALE * 1.4142135623730951f;
 
 // A swizzled row has at most 128 bytes, so a wide head lies in two slabs.

@@ -1,17 +1,17 @@
-// There are too few heads to fill the GPU.
-// Each block now takes one stretch of the sequence, and a second kernel weighs their results together.
-// Every SM should be at work, and DRAM throughput rise towards the roof.
+// Each block takes `split` tokens of one head, and a second kernel weighs their results together.
+#pragma once
 
 #include "attend.cuh"
 
 constexpr int PITCH = WIDTH + 1;  // a stretch's result, then the logarithm of its weight
 
-__global__ void __launch_bounds__(BLOCK, 3)
-    decode_split(float* partial, const __half* q, const __half* keys, const __half* values, const int* pages,
-                 const int* lengths, int most_pages, int heads, int split) {
+template <class Source>
+__device__ void attend_in_parts(float* partial, const __half* q, const __half* keys, const __half* values,
+                                const int* pages, const int* lengths, int most_pages, int heads, int split) {
   int sequence = blockIdx.y / heads, row = blockIdx.y * GROUP, begin = blockIdx.x * split;
-  Cache cache{keys, values, pages + sequence * most_pages, heads, int(blockIdx.y) % heads};
-  attend<GROUP>(q + row * WIDTH, cache, begin, min(begin + split, lengths[sequence]), [&](int query, Attended result) {
+  Source stretch(Stretch{keys, values, pages + sequence * most_pages, heads, int(blockIdx.y) % heads, begin,
+                         min(begin + split, lengths[sequence])});
+  attend<GROUP>(q + row * WIDTH, stretch, [&](int query, Attended result) {
     float* own = partial + ((size_t)(row + query) * gridDim.x + blockIdx.x) * PITCH;
     own[threadIdx.x] = result.value;
     if (threadIdx.x == 0) own[WIDTH] = result.log_weight;

@@ -4,7 +4,7 @@
 
 #include "warpgroups.cuh"
 
-__global__ void __launch_bounds__(PRODUCER, 1)
+__global__ void __launch_bounds__(CONSUMERS, 1)
     attention_wgmma(const __grid_constant__ TensorMap out, const __grid_constant__ TensorMap q,
                     const __grid_constant__ TensorMap k, const __grid_constant__ TensorMap v, int length,
                     int causal) {

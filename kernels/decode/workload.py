@@ -7,18 +7,16 @@ from math import ceil
 
 from harness import Input, InputError, Launch, Output, Scratch, Workload
 
+# Each sequence is `step` tokens shorter than the one before.
 sizes = {
     "large": {"batch": 8, "heads": 8, "length": 16384, "step": 0},
-    "odd": {
-        "batch": 3,
-        "heads": 2,
-        "length": 1333,
-        "step": 601,
-    },  # each sequence is `step` shorter than the last
+    "odd": {"batch": 3, "heads": 2, "length": 1333, "step": 601},
     "one": {"batch": 1, "heads": 1, "length": 1, "step": 0},
 }
 WIDTH, GROUP, PAGE, BLOCK = 128, 4, 16, 128
-SPLIT = 512  # tokens that one block of the last rung takes
+STRIDE = 32  # tokens that a block takes in each turn
+WAVE = 3 * 132  # blocks of a split that an H100 runs at once
+LEAST_TURNS = 8  # to be worth a block
 
 
 def reference(q, keys, values, pages, lengths):
@@ -37,7 +35,8 @@ def workload(batch, heads, length, step):
     tokens = [length - sequence * step for sequence in range(batch)]
     if min(tokens) < 1:
         raise InputError(f"Every sequence needs a token, so step must be under {length / (batch - 1):g}.")
-    most_pages, splits = ceil(length / PAGE), ceil(length / SPLIT)
+    split = STRIDE * max(LEAST_TURNS, ceil(length / STRIDE / max(1, WAVE // (batch * heads))))
+    most_pages, splits = ceil(length / PAGE), ceil(length / split)
     cache = (batch * most_pages, heads, PAGE, WIDTH)
     read = ["q", "keys", "values", "pages", "lengths", most_pages, heads]
 
@@ -50,6 +49,13 @@ def workload(batch, heads, length, step):
         import torch
 
         return torch.tensor(tokens).int()
+
+    def in_parts(rung, **options):
+        file, grid = f"{rung}.cu", (splits, batch * heads)
+        return [
+            Launch(file, f"decode_{rung[2:]}", grid, BLOCK, arguments=["partial", *read, split], **options),
+            Launch(file, "decode_merge", batch * heads * GROUP, WIDTH, arguments=["out", "partial", splits]),
+        ]
 
     return Workload(
         arguments={
@@ -71,21 +77,7 @@ def workload(batch, heads, length, step):
             "2_grouped": Launch(
                 "2_grouped.cu", "decode_grouped", batch * heads, BLOCK, arguments=["out", *read]
             ),
-            "3_split": [
-                Launch(
-                    "3_split.cu",
-                    "decode_split",
-                    (splits, batch * heads),
-                    BLOCK,
-                    arguments=["partial", *read, SPLIT],
-                ),
-                Launch(
-                    "3_split.cu",
-                    "decode_merge",
-                    batch * heads * GROUP,
-                    WIDTH,
-                    arguments=["out", "partial", splits],
-                ),
-            ],
+            "3_split": in_parts("3_split"),
+            "4_staged": in_parts("4_staged", shared_bytes=48 * 1024, requires="sm_80"),
         },
     )

@@ -8,8 +8,8 @@ __global__ void __launch_bounds__(BLOCK)
     decode_grouped(__half* out, const __half* q, const __half* keys, const __half* values, const int* pages,
                    const int* lengths, int most_pages, int heads) {
   int sequence = blockIdx.x / heads, row = blockIdx.x * GROUP;
-  Cache cache{keys, values, pages + sequence * most_pages, heads, int(blockIdx.x) % heads};
-  attend<GROUP>(q + row * WIDTH, cache, 0, lengths[sequence], [&](int query, Attended result) {
+  Stretch all{keys, values, pages + sequence * most_pages, heads, int(blockIdx.x) % heads, 0, lengths[sequence]};
+  attend<GROUP>(q + row * WIDTH, all, [&](int query, Attended result) {
     out[(row + query) * WIDTH + threadIdx.x] = __float2half(result.value);
   });
 }

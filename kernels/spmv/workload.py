@@ -1,6 +1,6 @@
 """Multiplies a CSR matrix by a vector. The lengths of its rows follow a power law, as a graph's degrees do."""
 
-from harness import Input, InputError, Launch, Library, Output, Tolerance, Workload, Zero
+from harness import Input, InputError, Launch, Library, Output, Scratch, Tolerance, Workload, Zero
 
 sizes = {
     "large": {"rows": 1 << 20, "nonzeros": 1 << 25},
@@ -33,6 +33,9 @@ def workload(rows, nonzeros):
     if nonzeros > rows ** (2 - SKEW):
         raise InputError(f"nonzeros must be at most {int(rows ** (2 - SKEW))}, for the longest row to fit.")
 
+    blocks = -(-nonzeros // (RUN * BLOCK))
+    warps, matrix = blocks * BLOCK // WARP, ["offsets", "columns", "values"]
+
     def offsets():
         import torch
 
@@ -54,6 +57,7 @@ def workload(rows, nonzeros):
             "columns": Input("int32", nonzeros, columns),
             "values": Input("fp32", nonzeros),
             "x": Input("fp32", rows),
+            "starts": Scratch("int32", warps + 1),
             "rows": rows,
         },
         reference=reference,
@@ -68,9 +72,22 @@ def workload(rows, nonzeros):
             "2_warp_per_row": Launch(
                 "2_warp_per_row.cu", "spmv_warp_per_row", -(-rows * WARP // BLOCK), BLOCK
             ),
-            "3_balanced": [
-                Zero("y"),
-                Launch("3_balanced.cu", "spmv_balanced", -(-nonzeros // (RUN * BLOCK)), BLOCK),
+            "3_balanced": [Zero("y"), Launch("3_balanced.cu", "spmv_balanced", blocks, BLOCK)],
+            "4_partitioned": [
+                Launch(
+                    "4_partitioned.cu",
+                    "spmv_partition",
+                    -(-rows // BLOCK),
+                    BLOCK,
+                    arguments=["y", "starts", "offsets", rows, warps],
+                ),
+                Launch(
+                    "4_partitioned.cu",
+                    "spmv_partitioned",
+                    blocks,
+                    BLOCK,
+                    arguments=["y", "starts", *matrix, "x", rows],
+                ),
             ],
             "cusparse": Library(cusparse),
         },

@@ -1,22 +1,42 @@
 // An online softmax over a stretch of one head's cache. Sixteen lanes share a token, with eight columns each.
 #pragma once
 
-#include "../../../kernels/attention/problem.cuh"
-#include "../../../kernels/hgemm/eight.cuh"
+#include "../attention/problem.cuh"
+#include "../hgemm/eight.cuh"
 
 constexpr int GROUP = 4, PAGE = 16, BLOCK = WIDTH;
 constexpr int LANES = WIDTH / 8, TEAMS = BLOCK / LANES;
 constexpr int AT_ONCE = 4;  // tokens that a team loads together, and rescales its sums once for
+constexpr int STRIDE = TEAMS * AT_ONCE;
 // Where a maximum starts. With -infinity, a team that has no token would give exp(-inf + inf), which is NaN.
 constexpr float LOWEST = -1e30f;
 
-struct Cache {
+// A lane's columns of its team's tokens. Past the end they are zeros.
+struct Tokens {
+  Eight keys[AT_ONCE], values[AT_ONCE];
+};
+
+// The tokens from `begin`, which is a multiple of STRIDE, to before `end`. So a team's lie in one page.
+struct Stretch {
   const __half *keys, *values;
   const int* pages;  // of one sequence
-  int heads, head;
+  int heads, head, begin, end;
 
+  // Of this lane's columns.
   __device__ size_t offset(int token) const {
-    return (((size_t)pages[token / PAGE] * heads + head) * PAGE + token % PAGE) * WIDTH;
+    token = min(token, end - 1);
+    return (((size_t)pages[token / PAGE] * heads + head) * PAGE + token % PAGE) * WIDTH + threadIdx.x % LANES * 8;
+  }
+
+  __device__ Tokens fetch(int first) const {
+    Tokens tokens;
+    size_t at = offset(first);
+#pragma unroll
+    for (int t = 0; t < AT_ONCE; ++t) {
+      tokens.keys[t] = load_eight(keys + at + t * WIDTH, first + t < end);
+      tokens.values[t] = load_eight(values + at + t * WIDTH, first + t < end);
+    }
+    return tokens;
   }
 };
 
@@ -26,9 +46,9 @@ struct Attended {
 };
 
 // Calls `finish(query, attended)` for each of the QUERIES rows of `q`, with this thread's column.
-template <int QUERIES, class Finish>
-__device__ void attend(const __half* q, Cache cache, int begin, int end, Finish finish) {
-  int lane = threadIdx.x % LANES, team = threadIdx.x / LANES;
+template <int QUERIES, class Source, class Finish>
+__device__ void attend(const __half* q, Source stretch, Finish finish) {
+  int lane = threadIdx.x % LANES, team = threadIdx.x / LANES, begin = stretch.begin, end = stretch.end;
   float queries[QUERIES][8], sums[QUERIES][8] = {}, most[QUERIES], total[QUERIES] = {};
 #pragma unroll
   for (int h = 0; h < QUERIES; ++h) {
@@ -38,16 +58,9 @@ __device__ void attend(const __half* q, Cache cache, int begin, int end, Finish 
     most[h] = LOWEST;
   }
 
-  // `begin` is at the start of a page, so a team's tokens lie in one.
-  for (int start = begin; start < end; start += TEAMS * AT_ONCE) {
+  for (int start = begin; start < end; start += STRIDE) {
     int first = start + team * AT_ONCE;
-    size_t offset = cache.offset(min(first, end - 1)) + 8 * lane;
-    Eight keys[AT_ONCE], values[AT_ONCE];
-#pragma unroll
-    for (int t = 0; t < AT_ONCE; ++t) {
-      keys[t] = load_eight(cache.keys + offset + t * WIDTH, first + t < end);
-      values[t] = load_eight(cache.values + offset + t * WIDTH, first + t < end);
-    }
+    auto [keys, values] = stretch.fetch(first);
 #pragma unroll
     for (int h = 0; h < QUERIES; ++h) {
       float scores[AT_ONCE] = {}, before = most[h];

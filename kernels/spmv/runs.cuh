@@ -1,8 +1,10 @@
-// Short rows leave most lanes idle, and the longest still runs when all others have ended.
-// Each thread now takes eight non-zeros, whichever rows they are in, and adds each row's part to the result.
-// The busiest SM's cycles should fall to the average.
+// A thread takes a run of non-zeros, whichever rows they are in, and adds each row's part to the result.
+#pragma once
 
-constexpr int WARP = 32, RUN = 8;
+#ifndef RUN
+#define RUN 8
+#endif
+constexpr int WARP = 32;
 
 // The matrix is read once, so it is kept from pushing the vector out of the caches. Past its end come zeros.
 template <class Four, class T>
@@ -14,8 +16,10 @@ __device__ void load_run(T (&to)[RUN], const T* from, int left) {
   }
 }
 
-__global__ void spmv_balanced(float* __restrict__ y, const int* __restrict__ offsets, const int* __restrict__ columns,
-                              const float* __restrict__ values, const float* __restrict__ x, int rows) {
+// The run starts in a row from `row` to before `beyond`.
+__device__ inline void add_run(float* __restrict__ y, const int* __restrict__ offsets, const int* __restrict__ columns,
+                               const float* __restrict__ values, const float* __restrict__ x, int rows, int row,
+                               int beyond) {
   int first = (blockIdx.x * blockDim.x + threadIdx.x) * RUN, left = offsets[rows] - first, lane = threadIdx.x % WARP;
   alignas(16) int places[RUN];
   alignas(16) float terms[RUN];
@@ -24,9 +28,8 @@ __global__ void spmv_balanced(float* __restrict__ y, const int* __restrict__ off
 #pragma unroll
   for (int i = 0; i < RUN; ++i) terms[i] *= x[places[i]];
 
-  // The last row that starts at or before `first`. Neighbours take nearly the same way, so L1 serves the search.
-  int row = 0;
-  for (int beyond = rows; beyond - row > 1;) {
+  // The last row that starts at or before `first`.
+  while (beyond - row > 1) {
     int middle = row + (beyond - row) / 2;
     if (offsets[middle] <= first) row = middle;
     else beyond = middle;

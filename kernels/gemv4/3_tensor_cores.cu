@@ -2,7 +2,7 @@
 // The FP16 pairs now go straight into mma, with the vector in every column of the other operand.
 // Instructions should fall by half, and DRAM throughput rise towards the roof.
 
-#include "../../../kernels/hgemm/mma.cuh"
+#include "../hgemm/mma.cuh"
 #include "formats.cuh"
 
 // A block takes 16 rows, and its warps take 128 columns each in turn. A sum does not care for its order, so a lane
