@@ -47,5 +47,6 @@ struct Staged : Stretch {
 __global__ void __launch_bounds__(BLOCK, 3)
     decode_staged(float* partial, const __half* q, const __half* keys, const __half* values, const int* pages,
                   const int* lengths, int most_pages, int heads, int split) {
-  attend_in_parts<Staged>(partial, q, keys, values, pages, lengths, most_pages, heads, split);
+  in_parts(partial, q, keys, values, pages, lengths, most_pages, heads, split,
+           [](auto queries, Stretch stretch, auto finish) { attend<GROUP>(queries, Staged(stretch), finish); });
 }

@@ -22,10 +22,12 @@ struct Stretch {
   const int* pages;  // of one sequence
   int heads, head, begin, end;
 
+  __device__ size_t page_of(int token) const { return ((size_t)pages[token / PAGE] * heads + head) * PAGE * WIDTH; }
+
   // Of this lane's columns.
   __device__ size_t offset(int token) const {
     token = min(token, end - 1);
-    return (((size_t)pages[token / PAGE] * heads + head) * PAGE + token % PAGE) * WIDTH + threadIdx.x % LANES * 8;
+    return page_of(token) + token % PAGE * WIDTH + threadIdx.x % LANES * 8;
   }
 
   __device__ Tokens fetch(int first) const {
@@ -45,7 +47,27 @@ struct Attended {
   float value, log_weight;
 };
 
-// Calls `finish(query, attended)` for each of the QUERIES rows of `q`, with this thread's column.
+// What each team has made of its own tokens.
+template <int QUERIES, int COUNT>
+struct Teams {
+  float sums[QUERIES][COUNT][WIDTH], most[QUERIES][COUNT], totals[QUERIES][COUNT];
+
+  // Calls `finish(query, attended)` for each query, with this thread's column.
+  template <class Finish>
+  __device__ void join(Finish finish) const {
+    __syncthreads();
+    for (int h = 0; h < QUERIES; ++h) {
+      float top = LOWEST, sum = 0, weight = 0;
+      for (float each : most[h]) top = fmaxf(top, each);
+      for (int team = 0; team < COUNT; ++team) {
+        float shrink = power_of_two(most[h][team] - top);
+        sum += shrink * sums[h][team][threadIdx.x], weight += shrink * totals[h][team];
+      }
+      finish(h, weight == 0 ? Attended{0, LOWEST} : Attended{sum / weight, top + log2f(weight)});
+    }
+  }
+};
+
 template <int QUERIES, class Source, class Finish>
 __device__ void attend(const __half* q, Source stretch, Finish finish) {
   int lane = threadIdx.x % LANES, team = threadIdx.x / LANES, begin = stretch.begin, end = stretch.end;
@@ -86,21 +108,12 @@ __device__ void attend(const __half* q, Source stretch, Finish finish) {
     }
   }
 
-  __shared__ float all_sums[QUERIES][TEAMS][WIDTH], all_most[QUERIES][TEAMS], all_totals[QUERIES][TEAMS];
+  __shared__ Teams<QUERIES, TEAMS> teams;
 #pragma unroll
   for (int h = 0; h < QUERIES; ++h) {
 #pragma unroll
-    for (int i = 0; i < 8; ++i) all_sums[h][team][8 * lane + i] = sums[h][i];
-    if (lane == 0) all_most[h][team] = most[h], all_totals[h][team] = total[h];
+    for (int i = 0; i < 8; ++i) teams.sums[h][team][8 * lane + i] = sums[h][i];
+    if (lane == 0) teams.most[h][team] = most[h], teams.totals[h][team] = total[h];
   }
-  __syncthreads();
-  for (int h = 0; h < QUERIES; ++h) {
-    float top = LOWEST, sum = 0, weight = 0;
-    for (float each : all_most[h]) top = fmaxf(top, each);
-    for (int other = 0; other < TEAMS; ++other) {
-      float shrink = power_of_two(all_most[h][other] - top);
-      sum += shrink * all_sums[h][other][threadIdx.x], weight += shrink * all_totals[h][other];
-    }
-    finish(h, begin < end ? Attended{sum / weight, top + log2f(weight)} : Attended{0, LOWEST});
-  }
+  teams.join(finish);
 }

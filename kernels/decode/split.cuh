@@ -5,13 +5,14 @@
 
 constexpr int PITCH = WIDTH + 1;  // a stretch's result, then the logarithm of its weight
 
-template <class Source>
-__device__ void attend_in_parts(float* partial, const __half* q, const __half* keys, const __half* values,
-                                const int* pages, const int* lengths, int most_pages, int heads, int split) {
+// Calls `attend(queries, stretch, finish)` on this block's part.
+template <class Attend>
+__device__ void in_parts(float* partial, const __half* q, const __half* keys, const __half* values, const int* pages,
+                         const int* lengths, int most_pages, int heads, int split, Attend attend) {
   int sequence = blockIdx.y / heads, row = blockIdx.y * GROUP, begin = blockIdx.x * split;
-  Source stretch(Stretch{keys, values, pages + sequence * most_pages, heads, int(blockIdx.y) % heads, begin,
-                         min(begin + split, lengths[sequence])});
-  attend<GROUP>(q + row * WIDTH, stretch, [&](int query, Attended result) {
+  Stretch stretch{keys, values, pages + sequence * most_pages, heads, int(blockIdx.y) % heads, begin,
+                  min(begin + split, lengths[sequence])};
+  attend(q + row * WIDTH, stretch, [&](int query, Attended result) {
     float* own = partial + ((size_t)(row + query) * gridDim.x + blockIdx.x) * PITCH;
     own[threadIdx.x] = result.value;
     if (threadIdx.x == 0) own[WIDTH] = result.log_weight;
