@@ -15,19 +15,16 @@ from harness.report.views.variants import variant_bound
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "kernels.md"
 LADDERS = (
     *("copy", "transpose", "reduce", "histogram", "divergence", "spill", "waves", "math"),
-    *("softmax", "layernorm", "fusion", "sgemm", "hgemm", "splitk", "conv", "attention"),
+    *("softmax", "layernorm", "fusion", "sgemm", "hgemm", "hgemm@awkward", "splitk", "conv"),
+    *("fp8gemm", "fp8gemm@blocks", "attention", "attention@causal", "attention@narrow"),
+    *("gemv4", "gemv4@fp4", "decode", "rmsnorm", "spmv"),
     *("graphs", "streams", "amp"),
 )
 COLUMNS = (
     *("Workload", "First rung", "Best rung", "Its time", "Speedup"),
     *("Against the library", "Kernels alone", "Of the roof"),
 )
-TABLE = re.compile(r"\| Workload \| First rung .*\n(\|.*\n)*(\n\\\* .*\n)?")
-NOTE = (
-    "\\* Past the measured roof, by the rate shown. At DRAM's, the last writes are still in L2 when the kernel "
-    "ends; the tensor cores' roof is only the best product that was measured. † By the host's clock, with no profiler. "
-    '"Kernels alone" is against the library too, without the copies and gaps of either side.\n'
-)
+TABLE = re.compile(r"\| Workload \| First rung .*\n(\|.*\n)*")
 NO_ROOF = {Bound.LAUNCH: "bound by launches", Bound.TRANSFER: "bound by host copies"}
 
 
@@ -36,7 +33,7 @@ def row(name: str, analysis: RunAnalysis) -> str:
     best = ladder.rung(ladder.best)
     assert best and best.variant.timing
     cells = (
-        f"`{name}`",
+        ", ".join(f"`{part}`" for part in name.split("@")),
         f"`{ladder.baseline}`",
         f"`{ladder.best}`",
         units.duration(best.variant.timing.typical_ns),
@@ -63,21 +60,17 @@ def _kernels_alone(library: Rung | None, best: Rung) -> str:
 
 
 def _share(analysis: RunAnalysis, best: Rung) -> str:
-    share, timing = best.share, best.variant.timing
+    share = best.share
     roof = analysis.roofline.roof(share.limit) if share else None
-    if not (share and share.fraction and roof and timing):
+    if not (share and roof):
         return units.UNKNOWN
     whole = f"{wording.limit_name(share.limit)}'s {wording.rate(share.limit, roof.rate)}"
-    if share.overshoot:
-        return (
-            f"{wording.rate(share.limit, roof.rate * share.least_ns / timing.typical_ns)}\\* against {whole}"
-        )
-    return f"{units.percent(share.fraction)} of {whole}"
+    return f"{units.percent(share.least_ns / share.duration_ns)} of {whole}"
 
 
 def updated(page: str) -> str:
     rows = (row(name, analysis) for name in LADDERS if (analysis := recorded_analysis(name)))
-    table = "".join([f"| {' | '.join(COLUMNS)} |\n", "|---" * len(COLUMNS) + "|\n", *rows, "\n", NOTE])
+    table = "".join([f"| {' | '.join(COLUMNS)} |\n", "|---" * len(COLUMNS) + "|\n", *rows])
     return TABLE.sub(lambda _: table, page)
 
 
