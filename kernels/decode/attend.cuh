@@ -11,11 +11,6 @@ constexpr int STRIDE = TEAMS * AT_ONCE;
 // Where a maximum starts. With -infinity, a team that has no token would give exp(-inf + inf), which is NaN.
 constexpr float LOWEST = -1e30f;
 
-// A lane's columns of its team's tokens. Past the end they are zeros.
-struct Tokens {
-  Eight keys[AT_ONCE], values[AT_ONCE];
-};
-
 // The tokens from `begin`, which is a multiple of STRIDE, to before `end`. So a team's lie in one page.
 struct Stretch {
   const __half *keys, *values;
@@ -23,23 +18,6 @@ struct Stretch {
   int heads, head, begin, end;
 
   __device__ size_t page_of(int token) const { return ((size_t)pages[token / PAGE] * heads + head) * PAGE * WIDTH; }
-
-  // Of this lane's columns.
-  __device__ size_t offset(int token) const {
-    token = min(token, end - 1);
-    return page_of(token) + token % PAGE * WIDTH + threadIdx.x % LANES * 8;
-  }
-
-  __device__ Tokens fetch(int first) const {
-    Tokens tokens;
-    size_t at = offset(first);
-#pragma unroll
-    for (int t = 0; t < AT_ONCE; ++t) {
-      tokens.keys[t] = load_eight(keys + at + t * WIDTH, first + t < end);
-      tokens.values[t] = load_eight(values + at + t * WIDTH, first + t < end);
-    }
-    return tokens;
-  }
 };
 
 // One column of a query's result over some tokens, with the logarithm of their weight to the base 2.
@@ -68,8 +46,8 @@ struct Teams {
   }
 };
 
-template <int QUERIES, class Source, class Finish>
-__device__ void attend(const __half* q, Source stretch, Finish finish) {
+template <int QUERIES, class Finish>
+__device__ void attend(const __half* q, Stretch stretch, Finish finish) {
   int lane = threadIdx.x % LANES, team = threadIdx.x / LANES, begin = stretch.begin, end = stretch.end;
   float queries[QUERIES][8], sums[QUERIES][8] = {}, most[QUERIES], total[QUERIES] = {};
 #pragma unroll
@@ -82,7 +60,13 @@ __device__ void attend(const __half* q, Source stretch, Finish finish) {
 
   for (int start = begin; start < end; start += STRIDE) {
     int first = start + team * AT_ONCE;
-    auto [keys, values] = stretch.fetch(first);
+    size_t at = stretch.page_of(min(first, end - 1)) + first % PAGE * WIDTH + 8 * lane;
+    Eight keys[AT_ONCE], values[AT_ONCE];
+#pragma unroll
+    for (int t = 0; t < AT_ONCE; ++t) {
+      keys[t] = load_eight(stretch.keys + at + t * WIDTH, first + t < end);
+      values[t] = load_eight(stretch.values + at + t * WIDTH, first + t < end);
+    }
 #pragma unroll
     for (int h = 0; h < QUERIES; ++h) {
       float scores[AT_ONCE] = {}, before = most[h];

@@ -78,7 +78,6 @@ def workload(batch, heads, length, step):
                 "2_grouped.cu", "decode_grouped", batch * heads, BLOCK, arguments=["out", *read]
             ),
             "3_split": in_parts("3_split"),
-            "4_staged": in_parts("4_staged", shared_bytes=48 * 1024, requires="sm_80"),
             "4_tensor_cores": in_parts("4_tensor_cores", requires="sm_80"),
         },
     )

@@ -5,7 +5,7 @@
 
 #include "../hgemm/eight.cuh"
 
-constexpr int WARP = 32, WARPS = 8;
+constexpr int WARP = 32, WARPS = 4;
 
 __device__ inline __half2 as_pair(unsigned bits) { return reinterpret_cast<__half2&>(bits); }
 

@@ -14,7 +14,7 @@ sizes = {
     "one": {"n": 1, "k": 128, "fp4": 0},
 }
 E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
-WARP, WARPS = 32, 8
+WARP, WARPS = 32, 4
 
 
 def reference(weights, scales, x, fp4):

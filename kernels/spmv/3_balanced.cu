@@ -1,5 +1,5 @@
 // Short rows leave most lanes idle, and the longest still runs when all others have ended.
-// Each thread now takes eight non-zeros, whichever rows they are in, and adds each row's part to the result.
+// Each thread now takes four non-zeros, whichever rows they are in, and adds each row's part to the result.
 // The busiest SM's cycles should fall to the average.
 
 #include "runs.cuh"

@@ -1,16 +1,13 @@
 // A thread takes a run of non-zeros, whichever rows they are in, and adds each row's part to the result.
 #pragma once
 
-#ifndef RUN
-#define RUN 8
-#endif
-constexpr int WARP = 32;
+constexpr int WARP = 32, RUN = 4;
 
 // The matrix is read once, so it is kept from pushing the vector out of the caches. Past its end come zeros.
 template <class Four, class T>
 __device__ void load_run(T (&to)[RUN], const T* from, int left) {
   if (left >= RUN) {
-    for (int i = 0; i < RUN / 4; ++i) reinterpret_cast<Four*>(to)[i] = __ldcs(reinterpret_cast<const Four*>(from) + i);
+    reinterpret_cast<Four&>(to) = __ldcs(reinterpret_cast<const Four*>(from));
   } else {
     for (int i = 0; i < RUN; ++i) to[i] = i < left ? from[i] : 0;
   }

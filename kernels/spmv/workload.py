@@ -9,7 +9,7 @@ sizes = {
     "one": {"rows": 1, "nonzeros": 1},
 }
 SKEW = 0.6  # the row of rank r is as long as r ** -SKEW
-WARP, BLOCK, RUN = 32, 256, 8
+WARP, BLOCK, RUN = 32, 256, 4
 
 
 def rows_of(offsets):
