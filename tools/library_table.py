@@ -15,9 +15,7 @@ from harness.report.views.variants import variant_bound
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "kernels.md"
 LADDERS = (
     *("copy", "transpose", "reduce", "histogram", "divergence", "spill", "waves", "math"),
-    *("softmax", "layernorm", "fusion", "sgemm", "hgemm", "hgemm@awkward", "splitk", "conv"),
-    *("fp8gemm", "fp8gemm@blocks", "attention", "attention@causal", "attention@narrow"),
-    *("gemv4", "gemv4@fp4", "decode", "rmsnorm", "spmv"),
+    *("softmax", "layernorm", "fusion", "sgemm", "hgemm", "splitk", "conv", "attention"),
     *("graphs", "streams", "amp"),
 )
 COLUMNS = (
@@ -33,7 +31,7 @@ def row(name: str, analysis: RunAnalysis) -> str:
     best = ladder.rung(ladder.best)
     assert best and best.variant.timing
     cells = (
-        ", ".join(f"`{part}`" for part in name.split("@")),
+        f"`{name}`",
         f"`{ladder.baseline}`",
         f"`{ladder.best}`",
         units.duration(best.variant.timing.typical_ns),

@@ -2,8 +2,8 @@
 // A block now stays on its SM, and loads its next tile while it writes the last.
 // The tensor pipe's busy share should rise, the more so the smaller k is.
 
-#include "pipeline.cuh"
-#include "tile_order.cuh"
+#include "../pipeline.cuh"
+#include "../../../kernels/hgemm/tile_order.cuh"
 
 __global__ void __launch_bounds__(THREADS, 1)
     hgemm_persistent(const __grid_constant__ TensorMap c, const __grid_constant__ TensorMap a,

@@ -3,7 +3,7 @@
 
 #include <cuda_fp8.h>
 
-#include "../hgemm/eight.cuh"
+#include "../../../kernels/hgemm/eight.cuh"
 
 constexpr int WARP = 32, WARPS = 4;
 

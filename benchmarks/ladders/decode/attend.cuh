@@ -1,8 +1,8 @@
 // An online softmax over a stretch of one head's cache. Sixteen lanes share a token, with eight columns each.
 #pragma once
 
-#include "../attention/problem.cuh"
-#include "../hgemm/eight.cuh"
+#include "../../../kernels/attention/problem.cuh"
+#include "../../../kernels/hgemm/eight.cuh"
 
 constexpr int GROUP = 4, PAGE = 16, BLOCK = WIDTH;
 constexpr int LANES = WIDTH / 8, TEAMS = BLOCK / LANES;

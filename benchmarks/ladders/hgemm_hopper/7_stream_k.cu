@@ -2,8 +2,8 @@
 // The blocks now share the last tiles' slabs out evenly, and one that ends within a tile hands its sums on.
 // The busiest SM's cycles should fall to the average. That wins at `--size awkward`, and costs where waves are full.
 
-#include "pipeline.cuh"
-#include "tile_order.cuh"
+#include "../pipeline.cuh"
+#include "../../../kernels/hgemm/tile_order.cuh"
 
 // Some slabs of a tile.
 struct Piece {

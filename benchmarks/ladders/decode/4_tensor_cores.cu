@@ -2,7 +2,7 @@
 // A warp now loads a whole page at once, and mma takes both products straight from those registers.
 // Instructions should fall to an eighth, and DRAM throughput rise to the roof.
 
-#include "../hgemm/mma.cuh"
+#include "../../../kernels/hgemm/mma.cuh"
 #include "split.cuh"
 
 constexpr int WARPS = BLOCK / 32;

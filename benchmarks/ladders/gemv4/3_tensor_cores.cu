@@ -2,7 +2,7 @@
 // The FP16 pairs now go straight into mma, with the vector as the other operand.
 // Instructions should fall by half, and DRAM throughput rise towards the roof.
 
-#include "../hgemm/mma.cuh"
+#include "../../../kernels/hgemm/mma.cuh"
 #include "formats.cuh"
 
 constexpr int SLAB = 128, SLABS = 4;  // a warp loads this many before it multiplies, to keep DRAM busy

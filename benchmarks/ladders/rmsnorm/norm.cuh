@@ -1,7 +1,7 @@
 #pragma once
 
-#include "../softmax/pack.cuh"
-#include "../softmax/reductions.cuh"
+#include "../../../kernels/softmax/pack.cuh"
+#include "../../../kernels/softmax/reductions.cuh"
 
 template <int WIDTH>
 __device__ Pack<WIDTH> added(const __nv_bfloat16* x, const __nv_bfloat16* residual, size_t index) {

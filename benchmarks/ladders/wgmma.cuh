@@ -1,20 +1,10 @@
 // Products by a whole warpgroup, which run while its threads go on.
 #pragma once
 
-#include "hopper.cuh"
+#include "../../kernels/hgemm/hopper.cuh"
 
 // The shuffle tells the compiler that a warp agrees, so that it keeps descriptors in uniform registers.
 __device__ inline int warpgroup() { return __shfl_sync(~0u, threadIdx.x / 128, 0); }
-
-// Describes 32 bytes of each row of a tile whose rows are 128 swizzled bytes and which starts on 1024 bytes.
-__device__ inline unsigned long long describe(const void* tile, int step) {
-  constexpr unsigned long long SWIZZLE_128 = 1ull << 62, EIGHT_ROWS_APART = 1024ull / 16 << 32;
-  return SWIZZLE_128 | EIGHT_ROWS_APART | (shared_address(tile) % (1 << 18) / 16 + 2 * step);
-}
-
-__device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-
-__device__ inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 template <int PENDING>
 __device__ void wait_for_products() {

@@ -10,6 +10,19 @@ constexpr int GROUPS = 2, CONSUMERS = 128 * GROUPS, PRODUCER = CONSUMERS;
 __device__ inline void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 40;"); }
 __device__ inline void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 232;"); }
 
+// It gives up by a null store. With a trap, ptxas holds every role to the launch's registers, despite setmaxnreg.
+template <class Condition>
+__device__ void wait_until(Condition holds) {
+  if (holds()) return;
+  for (long long since = clock64(); !holds();) {
+    if (clock64() - since > LONGEST_WAIT_CYCLES) asm volatile("st.volatile.global.u32 [%0], 0;" ::"l"(0ull) : "memory");
+  }
+}
+
+__device__ inline void wait_for_end(Barrier& barrier, unsigned parity) {
+  wait_until([&] { return has_ended(barrier, parity); });
+}
+
 template <class T>
 __device__ T& dynamic_memory() {
   extern __shared__ __align__(1024) char memory[];
@@ -33,13 +46,13 @@ struct alignas(1024) Ring {
   template <class Load>
   __device__ void fill(unsigned turn, Load load) {
     // A new barrier counts as having ended an odd phase, so the first lap does not wait.
-    wait_for_phase(empty[turn % STAGES], (turn / STAGES + 1) % 2);
+    wait_for_end(empty[turn % STAGES], (turn / STAGES + 1) % 2);
     arrive_expecting(full[turn % STAGES], sizeof(Stage));
     load(stages[turn % STAGES], full[turn % STAGES]);
   }
 
   __device__ Stage& wait(unsigned turn) {
-    wait_for_phase(full[turn % STAGES], turn / STAGES % 2);
+    wait_for_end(full[turn % STAGES], turn / STAGES % 2);
     return stages[turn % STAGES];
   }
 

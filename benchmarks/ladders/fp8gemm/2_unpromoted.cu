@@ -4,8 +4,8 @@
 
 #include <cuda_fp8.h>
 
-#include "../hgemm/pipeline.cuh"
-#include "../hgemm/tile_order.cuh"
+#include "../pipeline.cuh"
+#include "../../../kernels/hgemm/tile_order.cuh"
 
 using Fp8 = __nv_fp8_e4m3;
 

@@ -2,8 +2,8 @@
 // the last of them, which alone need a mask. HEAD is the width of a head, 64 or 128.
 #pragma once
 
-#include "../hgemm/ring.cuh"
-#include "problem.cuh"
+#include "../ring.cuh"
+#include "../../../kernels/attention/problem.cuh"
 
 constexpr int THREADS = CONSUMERS + 128, TILE = 128, STAGES = 3, SLABS = HEAD / 64;
 constexpr float HEAD_SCALE = HEAD == WIDTH ? SCALE : SCALE * 1.4142135623730951f;
