@@ -57,6 +57,9 @@ class _Call:
             *(value for parameter, value in values.items() if not parameter.kwarg_only),
             **{parameter.name: value for parameter, value in values.items() if parameter.kwarg_only},
         )
+        # Attention that was not asked for its log-sum-exp returns one on meta tensors, and none on a GPU.
+        if any(parameter.name == "compute_log_sumexp" and not value for parameter, value in values.items()):
+            result = result[:1]
         call = f"torch.ops.{self._overload}({', '.join(words)})"
         if updated := [name for name, tensor in draft.tensors.items() if tensor.kind == "InOut"]:
             draft.body = ["import torch", "", call, returning(updated)]

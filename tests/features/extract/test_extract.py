@@ -97,6 +97,13 @@ def test_an_operators_workload_loads_and_gives_the_outputs_that_it_declares(tmp_
     assert workload.variants["pytorch"].library
 
 
+@pytest.mark.parametrize(("wanted", "outputs"), [("True", 2), ("False", 1)])
+def test_attention_has_a_log_sum_exp_only_where_it_is_asked_for(tmp_path, wanted, outputs):
+    name = "aten::_scaled_dot_product_cudnn_attention"
+    arguments = [HEADS, HEADS, HEADS, NONE, *values(wanted, "0.0", "False", "False"), NONE]
+    assert len(loaded(tmp_path, name, operator_draft(name, arguments)).outputs) == outputs
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
