@@ -146,7 +146,8 @@ def _analysis(
     if order.trace.host:
         attributed, spans = attribute(order, part, order.trace.host)
         names = order.trace.operations["name"].iloc[order.rows[part]].tolist()
-        own_ns = order.durations_ns[part].tolist()
+        # The recorded step alone may have met another clock, or another process.
+        own_ns = np.median(samples, axis=0).round().astype(np.int64).tolist()
         calls = [
             TimedCall(call, sum(own_ns[at] for at in call.launches), tuple(names[at] for at in call.launches))
             for call in attributed

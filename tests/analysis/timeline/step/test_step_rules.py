@@ -148,6 +148,16 @@ def test_channels_last_also_gains_what_the_batch_norms_lose(tmp_path):
     assert (finding.cause, round(finding.speedup.expected, 1)) == ("layout-conversion", 2.1)
 
 
+def test_images_that_are_channels_last_already_are_not_blamed(tmp_path):
+    def step(trace):
+        strides = {"Input Strides": [[200704, 1, 3584, 64]]}
+        with trace.operator("conv2d"), trace.operator("convolution", (256, 64, 56, 56), **strides):
+            trace.launch("nhwcToNchwKernel", 100)
+            trace.launch("fprop", 200)
+
+    assert not findings(step, tmp_path)
+
+
 def test_reading_many_values_is_a_sync_and_not_launch_overhead(tmp_path):
     def step(trace):
         trace.call("mm", *LARGE, us=700)

@@ -15,6 +15,7 @@ from harness.model.device import Level
 CAUSE = "layout-conversion"
 CONVERSION = re.compile(r"nchwToNhwc|nhwcToNchw", re.IGNORECASE)
 SPREAD = 1.2
+IMAGE_AXES = 4
 
 
 def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
@@ -25,13 +26,19 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
     calls = [
         call
         for call in scope.calls
-        if call.family is Family.CONVOLUTION and converting[call.call.launches].any()
+        if call.family is Family.CONVOLUTION
+        and converting[call.call.launches].any()
+        and not _is_channels_last(call)
     ]
     if not calls:
         return
     conversions = np.intersect1d(launches_of(calls), np.flatnonzero(converting))
     spent = scope.queue.gpu_ns[conversions].sum()
-    norms = [call for call in scope.calls if "batch_norm" in call.name and call.work.bytes]
+    norms = [
+        call
+        for call in scope.calls
+        if "batch_norm" in call.name and call.work.bytes and not _is_channels_last(call)
+    ]
     norms_ns = sum(_channels_last_ns(scope, call) for call in norms)
     rest = np.setdiff1d(launches_of(calls + norms), conversions)
     # The host's way to a call's first launch is Python's and PyTorch's, and stays.
@@ -50,6 +57,12 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
         scope.gain(lambda cost: queue.with_gpu(rest, cost * queue.gpu_ns[rest].sum()), SPREAD),
         "Convert the model and its input once, with `.to(memory_format=torch.channels_last)`.",
     )
+
+
+def _is_channels_last(call: TimedCall) -> bool:
+    """cuDNN may still convert such images, for a kernel that wants NCHW."""
+    images = [each for each in call.tensors if len(each.strides or ()) >= IMAGE_AXES][:1]
+    return any(each.strides and each.strides[1] == 1 < each.strides[-1] for each in images)
 
 
 def _channels_last_ns(scope: StepScope, norm: TimedCall) -> float:
