@@ -19,8 +19,8 @@ from harness.model.timing import Clock, Timing
 
 WARM_UP_STEPS = 2  # after the first, which has no event before it: a compiled model records its graph in them
 FEWEST_STEPS = 3  # for a median
-# Of the traced time, and of the GPU's part in it. Past these, the second run did other work than the first.
-MOST_OF_TRACED, LEAST_OF_BUSY = 1.5, 0.8
+# Of the traced time, and of the GPU's part in it. Past these, the second run did other work or met a busier host.
+MOST_OF_TRACED, LEAST_OF_BUSY = 1.1, 0.8
 ESTIMATE = "The step's time is estimated from its trace, and may be too long."
 
 
@@ -76,6 +76,10 @@ def with_untraced_step(machine: Machine, program: Program, run: Run, timeout_sec
         return replace(run, notes=(*run.notes, f"{ESTIMATE} {error}"))
     if not LEAST_OF_BUSY * step.busy_ns <= timing.typical_ns <= MOST_OF_TRACED * step.traced_ns:
         return replace(
-            run, notes=(*run.notes, f"{ESTIMATE} Without a profiler, it did not repeat that step.")
+            run,
+            notes=(
+                *run.notes,
+                f"{ESTIMATE} Without a profiler, it did not repeat that step, or the host was busy.",
+            ),
         )
     return replace(run, untraced_step=timing)
