@@ -5,7 +5,6 @@ Each part prints a row as soon as it has it, so a part that is cut short still t
 
 import argparse
 import json
-import operator
 import os
 import shlex
 import statistics
@@ -143,11 +142,11 @@ def models(bench: Bench, options: argparse.Namespace) -> None:
 def tune(bench: Bench, options: argparse.Namespace) -> None:
     def row(name: str) -> str:
         chosen = ["--switch", TWINS[name]] if options.twins_switch else []
-        winner = bench.harness(f"tune-{name}", ["tune", *chosen], name)["winner"] or {
-            "speedup": 1,
-            "switches": [],
-        }
-        twin = operator.truediv(*plain[name].result())
+        answer = bench.harness(f"tune-{name}", ["tune", *chosen], name)
+        winner = answer["winner"] or {"speedup": 1, "switches": []}
+        # Both gains are over one unchanged time, since the host's speed differs between runs.
+        (twin_ms,) = plain[name].result()
+        twin = answer["unchanged"]["duration_ns"] / 1e6 / twin_ms
         return (
             f"{name}: {winner['speedup']:.2f}x by {' + '.join(winner['switches']) or 'nothing'}; the twin gains "
             f"{twin:.2f}x unprofiled, so {(winner['speedup'] - 1) / (twin - 1):.0%} of its gain"
@@ -155,7 +154,7 @@ def tune(bench: Bench, options: argparse.Namespace) -> None:
 
     names = [name for name in TWINS if name in (options.only or TWINS)]
     with ThreadPoolExecutor(options.side_by_side) as others:
-        plain = {name: others.submit(bench.plain_ms, name, "both") for name in names}
+        plain = {name: others.submit(bench.plain_ms, name, "fixed") for name in names}
         if options.side_by_side == 1:
             others.shutdown()
         bench.each(row, names)
