@@ -68,7 +68,8 @@ AIMS = [
     ("amp", "1_fp32", "2_tf32", "no-tensor-cores"),
     ("amp", "2_tf32", "3_fp16", "low-precision-unused"),
 ]
-# The same, written down from the headers before any of these rungs was counted.
+# The same for benchmarks/ladders, written down from the headers before any of its rungs was counted.
+# Each is scored once it has a recording under this name.
 FORESEEN = [
     ("attention", "3_tensor_cores", "4_wgmma", "no-wgmma"),
     ("attention", "4_wgmma", "5_producer", "no-pipelining"),

@@ -4,15 +4,19 @@ import itertools
 
 import pytest
 
+from benchmarks.scorecard_ladders import large_steps
 from benchmarks.scorecard_ladders import recorded_analysis as analysis_of
+from benchmarks.scorecard_sets import score
 from harness.analysis.findings import Bound
 from harness.analysis.ladder import speedup
+from harness.analysis.run import analyze_run
 from harness.features.gate.verdict.policy import Policy
 from harness.features.gate.verdict.subjects import variant_subjects
 from harness.features.gate.verdict.times import time_change
 from harness.model.timing import Clock
 from harness.report.views.summary import summarize
 from harness.report.views.variants import ladder_table, step_changes, variant_bound
+from harness.store.runs import load_run
 from harness.workload.finding import RECORDINGS
 
 pytestmark = pytest.mark.slow
@@ -27,12 +31,25 @@ def moved(name, rung):
     return [move.signal.label for move in step_changes(analysis, analysis.ladder.rung(rung))]
 
 
-@pytest.mark.parametrize("folder", sorted(RECORDINGS.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder",
+    sorted(file.parent for file in RECORDINGS.parent.glob("h?00/*/run.json")),
+    ids=lambda folder: f"{folder.parent.name}-{folder.name}",
+)
 def test_no_variant_or_kernel_passes_its_roof(folder):
-    analysis = analysis_of(folder.name)
+    analysis = analysis_of(folder.name) if folder.parent == RECORDINGS else analyze_run(load_run(folder))
     shares = [rung.share for rung in analysis.ladder.rungs]
     shares += [kernel.placement.share for kernel in analysis.kernels if kernel.placement]
     assert max(share.least_ns / share.duration_ns for share in shares if share) <= 1
+
+
+def test_the_large_steps_have_their_cause_first_as_the_docs_say():
+    got = score(list(large_steps()))
+    page = (RECORDINGS.parents[1] / "docs" / "diagnosis.md").read_text(encoding="utf-8")
+    rows = page[page.index("| On those steps |") :].splitlines()[2:5]
+    results = [f"{got.first} of {got.pairs}", f"{got.factor:.2f}", f"{got.inside} of {got.pairs}"]
+    assert [row.split("|")[2].strip() for row in rows] == results
+    assert got.first >= 0.9 * got.pairs
 
 
 def test_the_notes_say_what_the_roofs_allow_for():

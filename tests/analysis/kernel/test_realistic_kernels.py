@@ -75,6 +75,12 @@ def test_the_advice_is_for_the_cause_and_in_the_kernels_language(name, cause, ad
     assert (finding.cause, advice in finding.change) == (cause, True)
 
 
+def test_a_product_with_a_vector_is_told_of_mma_after_its_loads():
+    findings = pairs()["gemv_q4_a"].findings
+    assert (findings[0].cause, findings[-1].cause) == ("narrow-access", "no-tensor-cores")
+    assert "mma.sync" in findings[-1].change
+
+
 def test_what_one_change_cures_is_one_finding():
     assert [finding.cause for finding in pairs()["layernorm_a"].findings] == ["work-mapping"]
     assert [finding.cause for finding in pairs()["aggregate_a"].findings] == ["load-imbalance"]

@@ -9,6 +9,8 @@ import pytest
 from harness.analysis.findings import Bound
 from harness.analysis.kernel.diagnosis import diagnose
 from harness.analysis.kernel.rules import RULES
+from harness.analysis.kernel.time_model import loops
+from harness.analysis.kernel.time_model.launch import model_launch
 from harness.analysis.ladder import speedup
 from harness.analysis.run import analyze_run
 from harness.model.timing import Clock, Timing
@@ -146,6 +148,24 @@ def test_threads_that_lie_rows_apart_are_not_told_of_fields():
 )
 def test_mma_sync_is_told_of_wgmma_and_not_to_trade_its_accumulators_for_occupancy(workload, variant):
     assert causes(workload, variant) == ["no-wgmma"]
+
+
+def test_a_persistent_products_last_round_of_tiles_is_a_tail(monkeypatch):
+    kernel, run = kernel_of("hgemm", "4_wgmma"), recording("hgemm")
+    assert loops.tiles_per_block(model_launch(kernel, run).rows) == pytest.approx(512 / 132)
+    counters, kept = kernel.counters, (144 / 264) / (512 / 528)
+    idle = {
+        name: kept * value
+        for name, value in vars(counters).items()
+        if value and name.endswith(("_busy", "_throughput"))
+    }
+    kernel = replace(
+        kernel, counters=replace(counters, sm_active_cycles=kept * counters.sm_active_cycles, **idle)
+    )
+    assert diagnose(kernel, run).findings[0].cause == "load-imbalance"
+    monkeypatch.setattr(loops, "tiles_per_block", lambda rows: 144 / 132)
+    (finding,) = diagnose(kernel, run).findings
+    assert finding.cause == "tail-wave" and "stream-K" in finding.change
 
 
 def test_wgmma_is_named_only_on_hopper():
