@@ -21,7 +21,7 @@ def command_lines(counter, tracer, folder, monkeypatch):
     """All forms that the harness uses, with a program whose own argument no tool takes."""
     own, lines = program.Program(["true", "--no-such-option"]), []
     monkeypatch.setattr(program, "run_contained", lambda command: lines.append(command.arguments))
-    program.trace_program(tracer, own, folder, print, None)
+    program.trace_program(tracer, own, folder, print, None, lambda: False)
     for per_shape in (True, False):
         program.count_program(
             counter, own, folder, program.launch_filters(["k"], [2], per_shape=per_shape), 1
