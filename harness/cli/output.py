@@ -1,6 +1,7 @@
 """How every command shows a run."""
 
 import contextlib
+import gc
 import importlib
 import itertools
 import sys
@@ -82,6 +83,7 @@ def loading_the_report() -> Iterator[None]:
         importlib.import_module("harness.report.terminal")
         importlib.import_module("harness.report.html")
         importlib.import_module("harness.report.page").load_templates()
+        gc.freeze()  # or each collection during the analysis would walk all those libraries
 
     with ThreadPoolExecutor(1) as pool:
         pool.submit(load)  # what fails here fails again where it is needed

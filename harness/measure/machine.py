@@ -173,8 +173,8 @@ def _work(
     )
     try:
         outcome = workers.run(job, progress, profiler)
-        # Only nsys takes long enough to end that other work is worth starting meanwhile.
-        if job.task is not Task.TIME:
+        # nsys and ncu take long enough to end that other work is worth starting meanwhile.
+        if job.task not in (Task.TIME, Task.COUNT):
             outcome.completed()
     except OSError as error:
         raise scratch_error(error) from error

@@ -1,6 +1,8 @@
 """Counts kernels under Nsight Compute."""
 
+import contextlib
 import functools
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 
 from harness.compile.opcodes import features_of
 from harness.compile.sources import is_own_source, source_name
+from harness.importers.ncu.container import DamageError, count_kernel_results
 from harness.importers.ncu.metrics import EVERY_FEATURE, Feature, collected_names, idle_fields
 from harness.importers.ncu.report import read_launches
 from harness.importers.ncu.values import kernel_from
@@ -24,7 +27,7 @@ from harness.system.logs import keep_log
 from harness.system.tool_failures import NO_KERNELS, tool_failure
 from harness.system.tools import Tool
 
-REPORT_FILE = "counters.ncu-rep"
+REPORT_FILE, EARLY_COPY = "counters.ncu-rep", "counters-so-far"
 BETWEEN_START_AND_STOP = ("--profile-from-start=off",)
 FIRST_OF_EACH_SHAPE = ("--filter-mode=per-launch-config", "--launch-count=1")
 # ncu allocates it for each kernel, 32 MB by default, and samples a long kernel less often so as to fit.
@@ -67,6 +70,13 @@ def is_listed(kernels: Sequence[Kernel]) -> bool:
 def possible_features(compiled: Launches) -> frozenset[Feature]:
     kernels = [kernel for own in compiled.values() for kernel in own]
     return features_of(_opcodes(kernels)) if is_listed(kernels) else EVERY_FEATURE
+
+
+def launches_in(report: Path) -> int:
+    """0 while it is absent or half written."""
+    with contextlib.suppress(OSError, DamageError, ValueError):
+        return count_kernel_results(report) or 0
+    return 0
 
 
 def _opcodes(kernels: Sequence[Kernel]) -> list[str]:
@@ -119,6 +129,12 @@ class NcuReader:
 
     def _report(self, outcome: WorkerOutput, labels: Sequence[str]) -> tuple[Path | None, int]:
         """With the number of its launches that belong to earlier jobs."""
+        # ncu takes a fifth of a second to end, and by then has written each launch that is known to come.
+        if not self._python & set(labels) and not outcome.failures():
+            with contextlib.suppress(OSError):
+                copy = shutil.copyfile(outcome.folder / REPORT_FILE, outcome.folder / EARLY_COPY)
+                if launches_in(copy) == sum(len(self._compiled[label]) for label in labels):
+                    return copy, 0
         return outcome.written(REPORT_FILE), 0
 
     def _as_timed(self, kernel: Kernel, label: str) -> Kernel:
@@ -134,6 +150,7 @@ class NcuReader:
         ]
         labels = [label for label in labels if label not in outcome.failures()]
         if not labels:
+            outcome.completed()
             return
         written, earlier = self._report(outcome, labels)
         if not written:
@@ -146,6 +163,7 @@ class NcuReader:
             sass=not all(map(self._is_listed, labels)),
             skipped=earlier,
         )
+        outcome.completed()
         for label in labels:
             seen = [
                 self._as_timed(kernel_from(launch), label)

@@ -1,16 +1,14 @@
 """Counts kernels under one long-lived ncu, whose report is read while it runs."""
 
-import contextlib
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.importers.ncu.container import DamageError, count_kernel_results
 from harness.importers.ncu.metrics import EVERY_FEATURE, Feature
 from harness.measure.backends.activity import looks_of
 from harness.measure.backends.interface import Counted, Launches
-from harness.measure.backends.ncu import REPORT_FILE, NcuReader, is_listed, possible_features
+from harness.measure.backends.ncu import REPORT_FILE, NcuReader, is_listed, launches_in, possible_features
 from harness.measure.machine import Machine
 from harness.measure.resident.workers import ResidentProcess, ResidentWorkers
 from harness.measure.worker.protocol import Job, Task
@@ -97,7 +95,4 @@ class ResidentNcuReader(NcuReader):
 
 
 def _launches_in(folder: Path) -> int:
-    """0 while the report is absent or half written."""
-    with contextlib.suppress(OSError, DamageError, ValueError):
-        return count_kernel_results(folder / REPORT_FILE) or 0
-    return 0
+    return launches_in(folder / REPORT_FILE)
