@@ -38,7 +38,7 @@ def timed(arguments: Sequence[object], folder: Path) -> tuple[float, str]:
 def harness(folder: Path, *arguments: object) -> tuple[float, Any]:
     print("harness", *arguments, file=sys.stderr)
     seconds, printed = timed([*process.python_module("harness"), *arguments, "--json"], folder)
-    print(f"{seconds:.2f} s", file=sys.stderr)
+    print(f"{seconds:.1f} s", file=sys.stderr)
     return seconds, json.loads(printed)
 
 

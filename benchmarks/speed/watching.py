@@ -21,7 +21,7 @@ from benchmarks.speed.profiling import accuracy_row
 from harness.model.device import Device
 from harness.system import process
 
-VARIANT, SAVES, TIMED_SAVES = "3_padded", 200, 5
+VARIANT, SAVES, TIMED_SAVES = "3_padded", 200, 7
 PLACE = "__syncthreads();"
 # By the number of the save: what goes in after PLACE, and the answer that is then right.
 MISHAPS = {
