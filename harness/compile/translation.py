@@ -36,6 +36,8 @@ def translate(unit: TranslationUnit) -> Translation:
         return replace(translation, notes=(note, *translation.notes))
     # A later compiler takes more, so what it refuses is nearer the cause. Where they agree, one is enough.
     last, *earlier = (error for error in reversed(refusals.values()) if str(error))
+    # Of equal errors the first is kept, since nvcc quotes a line with its macros expanded.
+    last = next((error for error in earlier if error.lines and error.lines == last.lines), last)
     distinct = [last, *(error for error in earlier if error.lines and error.lines[0] not in last.lines)]
     raise CompileError("\n\n".join(map(str, distinct)), last.lines)
 

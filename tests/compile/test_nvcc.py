@@ -143,6 +143,11 @@ def test_an_error_that_both_find_is_shown_once_and_not_compiled_again(with_nvcc,
     assert str(raised.value).count("does not compile") == sum("--cubin" in each for each in commands) == 1
 
 
+def test_an_error_that_both_find_quotes_the_line_as_it_was_written(with_nvcc, written):
+    with pytest.raises(InputError, match=r"x\[LAST\] = 1 \+;"):
+        compile_unit(written("#define LAST 4\n__global__ void k(int* x) { x[LAST] = 1 +; }"))
+
+
 def test_the_first_line_names_the_macros_that_a_build_must_give(written):
     unit = written("__global__ void k(int* x) { x[_N_] = ROWS * _N_; }")
     assert "If your build does, give -D _N_=VALUE -D ROWS=VALUE," in first_line(unit)

@@ -1,6 +1,7 @@
 """What the ladder's table and the summary say of the shipped recordings."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -56,6 +57,13 @@ def test_the_notes_say_what_the_roofs_allow_for():
     assert "leaves out 26.2 MB of writes" in notes("copy")
     assert "leaves out" not in notes("reduce")
     assert "cuBLAS reaches" in notes("hgemm")
+
+
+def test_a_product_with_no_flops_is_told_that_its_share_counts_bytes_alone():
+    run = analysis_of("hgemm").run
+    draft = analyze_run(replace(run, problem=replace(run.problem, useful_flops=0)))
+    assert "declares no FLOPs" in " ".join(ladder_table(draft).notes)
+    assert "declares no FLOPs" not in notes("hgemm") + notes("transpose")
 
 
 def test_a_product_as_fast_as_cublas_is_promised_no_gain():

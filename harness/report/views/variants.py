@@ -9,7 +9,8 @@ from harness.analysis.kernel.time_model.launch import BRIEF_FIXED_SHARE
 from harness.analysis.ladder import Ratio, Rung, VariantStatus, slowed_by_tracing, waiting_bytes
 from harness.analysis.roofline import Limit
 from harness.analysis.run import RunAnalysis
-from harness.importers.ncu.metrics import MetricUnit
+from harness.compile.opcodes import features_of
+from harness.importers.ncu.metrics import Feature, MetricUnit
 from harness.model.device import Level
 from harness.model.timing import Clock, Timing
 from harness.model.verdict import CheckKind
@@ -199,7 +200,19 @@ def _notes(analysis: RunAnalysis) -> list[str]:
     notes += [
         f"* {rung.variant.name}: {rung.share.note}" for rung in ladder.rungs if rung.share and rung.share.note
     ]
-    return notes + _host_note(analysis)
+    return notes + _undeclared_flops(analysis) + _host_note(analysis)
+
+
+def _undeclared_flops(analysis: RunAnalysis) -> list[str]:
+    """As in a draft from a launch, where a product would seem to be far from its roof."""
+    run = analysis.run
+    opcodes = (opcode for kernel in run.kernels if kernel.code for opcode in kernel.code.opcodes)
+    if not run.problem or run.problem.useful_flops or Feature.MATRICES not in features_of(opcodes):
+        return []
+    return [
+        "The workload declares no FLOPs, though its code uses the tensor cores. "
+        "Set its `flops` and `precision`, or a share of the roof counts bytes alone."
+    ]
 
 
 def _host_note(analysis: RunAnalysis) -> list[str]:
