@@ -53,7 +53,7 @@ def survey(unit: TranslationUnit) -> Survey:
         try:
             module = compile_unit(replace(asked, as_launched=True))
         except CompileError as error:
-            if error.lines and not module.functions:
+            if error.errors and not module.functions:
                 raise
             unfound = (f"nvcc would find the instances that host code launches. {error}",)
 

@@ -34,12 +34,21 @@ def translate(unit: TranslationUnit) -> Translation:
             return translation
         note = f"{unit.path.name} was compiled by {compiler.name}, since {' and '.join(refusals)} refused it."
         return replace(translation, notes=(note, *translation.notes))
-    # A later compiler takes more, so what it refuses is nearer the cause. Where they agree, one is enough.
-    last, *earlier = (error for error in reversed(refusals.values()) if str(error))
+    raise _combined([refusal for refusal in refusals.values() if str(refusal)])
+
+
+def _combined(refusals: Sequence[CompileError]) -> CompileError:
+    """A later compiler takes more, so what it refuses is nearer the cause. Where they agree, one is enough."""
+
+    def said(refusal: CompileError) -> list[tuple[int, str]]:
+        return [(error.line, error.message) for error in refusal.errors]
+
+    last, *earlier = reversed(refusals)
     # Of equal errors the first is kept, since nvcc quotes a line with its macros expanded.
-    last = next((error for error in earlier if error.lines and error.lines == last.lines), last)
-    distinct = [last, *(error for error in earlier if error.lines and error.lines[0] not in last.lines)]
-    raise CompileError("\n\n".join(map(str, distinct)), last.lines)
+    last = next((each for each in earlier if each.errors and said(each) == said(last)), last)
+    lines = {error.line for error in last.errors}
+    distinct = [last, *(each for each in earlier if each.errors and each.errors[0].line not in lines)]
+    return CompileError("\n\n".join(map(str, distinct)), last.errors)
 
 
 def run_versions(made_by: Iterable[Mapping[str, str]]) -> dict[str, str]:

@@ -148,6 +148,12 @@ def test_an_error_that_both_find_quotes_the_line_as_it_was_written(with_nvcc, wr
         compile_unit(written("#define LAST 4\n__global__ void k(int* x) { x[LAST] = 1 +; }"))
 
 
+def test_nvccs_error_is_shown_where_nvrtc_has_another_on_that_line(with_nvcc, written):
+    text = "#include <iterator>\n__global__ void k(int* x) { int a[] = {1}; *x = *std::begin(a, a); }"
+    with pytest.raises(InputError, match=r"\(nvcc .*(.|\n)*no instance of overloaded function"):
+        compile_unit(written(text))
+
+
 def test_the_first_line_names_the_macros_that_a_build_must_give(written):
     unit = written("__global__ void k(int* x) { x[_N_] = ROWS * _N_; }")
     assert "If your build does, give -D _N_=VALUE -D ROWS=VALUE," in first_line(unit)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+from harness.compile.compilers.diagnostics import Diagnostic
 from harness.compile.host.program import SourceTree
 from harness.compile.signature import Parameter
 from harness.compile.sources import FOLDER_OPTION
@@ -49,9 +50,9 @@ class Translation:
 class CompileError(InputError):
     """This compiler refuses the source, and the next one may take it."""
 
-    def __init__(self, message: str, lines: Sequence[int] = ()) -> None:
+    def __init__(self, message: str, errors: Sequence[Diagnostic] = ()) -> None:
         super().__init__(message)
-        self.lines = lines  # of its errors
+        self.errors = errors
 
 
 class MissingCompilerError(MachineError):

@@ -109,5 +109,5 @@ def _refusal(unit: TranslationUnit, log: str, view: DeviceView | None) -> InputE
     if view is None and all("static assertion failed" in error.message for error in errors):
         return InputError(str(refusal))
     if view and errors and nvcc.find() is None:
-        return CompileError(f"{refusal}\n\n{WITH_NVCC}", refusal.lines)
+        return CompileError(f"{refusal}\n\n{WITH_NVCC}", refusal.errors)
     return refusal if errors else InputError(str(refusal))

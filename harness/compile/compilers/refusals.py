@@ -42,7 +42,7 @@ def source_error(unit: TranslationUnit, compiler: str, log: str, advice: Sequenc
     if missing:
         folders = (unit.path.parent, *unit.folders, *include_folders())
         parts.append("\n  ".join(["Include paths, in order:", *map(str, folders)]))
-    return CompileError("\n\n".join(parts), [error.line for error in errors])
+    return CompileError("\n\n".join(parts), errors)
 
 
 def name_error(unit: TranslationUnit, names: Sequence[str], reason: str) -> InputError:
