@@ -63,6 +63,7 @@ def test_a_product_with_no_flops_is_told_that_its_share_counts_bytes_alone():
     run = analysis_of("hgemm").run
     draft = analyze_run(replace(run, problem=replace(run.problem, useful_flops=0)))
     assert "declares no FLOPs" in " ".join(ladder_table(draft).notes)
+    assert "roof" not in summarize(draft).headline + summarize(draft).advice
     assert "declares no FLOPs" not in notes("hgemm") + notes("transpose")
 
 

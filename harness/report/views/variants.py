@@ -71,8 +71,15 @@ def variant_bound(analysis: RunAnalysis, rung: Rung) -> Bound:
 
 
 def has_no_fitting_roof(analysis: RunAnalysis, rung: Rung) -> bool:
-    """Launches or copies set its time, and the GPU's roofs say nothing of those."""
-    return variant_bound(analysis, rung) in (Bound.LAUNCH, Bound.TRANSFER)
+    """Launches or copies set its time, and the GPU's roofs say nothing of those. Or its work is not declared."""
+    return variant_bound(analysis, rung) in (Bound.LAUNCH, Bound.TRANSFER) or _lacks_flops(analysis, rung)
+
+
+def _lacks_flops(analysis: RunAnalysis, rung: Rung) -> bool:
+    """As in a draft from a launch, where a product would seem to be far from its roof."""
+    problem, kernels = analysis.run.problem, analysis.kernels_of(rung.variant.name)
+    opcodes = (opcode for each in kernels if each.kernel.code for opcode in each.kernel.code.opcodes)
+    return problem is not None and not problem.useful_flops and Feature.MATRICES in features_of(opcodes)
 
 
 def step_changes(analysis: RunAnalysis, rung: Rung) -> list[CounterChange]:
@@ -200,19 +207,12 @@ def _notes(analysis: RunAnalysis) -> list[str]:
     notes += [
         f"* {rung.variant.name}: {rung.share.note}" for rung in ladder.rungs if rung.share and rung.share.note
     ]
-    return notes + _undeclared_flops(analysis) + _host_note(analysis)
-
-
-def _undeclared_flops(analysis: RunAnalysis) -> list[str]:
-    """As in a draft from a launch, where a product would seem to be far from its roof."""
-    run = analysis.run
-    opcodes = (opcode for kernel in run.kernels if kernel.code for opcode in kernel.code.opcodes)
-    if not run.problem or run.problem.useful_flops or Feature.MATRICES not in features_of(opcodes):
-        return []
-    return [
-        "The workload declares no FLOPs, though its code uses the tensor cores. "
-        "Set its `flops` and `precision`, or a share of the roof counts bytes alone."
-    ]
+    if any(_lacks_flops(analysis, rung) for rung in ladder.rungs):
+        notes.append(
+            "The workload declares no FLOPs, though its code uses the tensor cores. "
+            "Set its flops and precision, or a share of the roof counts bytes alone."
+        )
+    return notes + _host_note(analysis)
 
 
 def _host_note(analysis: RunAnalysis) -> list[str]:
