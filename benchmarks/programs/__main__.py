@@ -111,6 +111,7 @@ def twins(bench: Bench, options: argparse.Namespace) -> None:
 
 def models(bench: Bench, options: argparse.Namespace) -> None:
     from benchmarks.programs import public_models
+    from benchmarks.scorecard_cases import factor_between
 
     bench, scores = replace(bench, steps=Path(public_models.__file__)), []
 
@@ -123,7 +124,7 @@ def models(bench: Bench, options: argparse.Namespace) -> None:
             return f"{text}; MISSED {case.cause}, found {causes}"
         found = step["findings"][causes.index(case.cause)]
         low, expected, high = (found["speedup"][key] for key in ("low", "expected", "high"))
-        factor = max(expected * after / before, before / after / expected)
+        factor = factor_between(expected, before / after)
         scores.append(
             (causes[0] == case.cause, case.where in found["where"], low <= before / after <= high, factor)
         )

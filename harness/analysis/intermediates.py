@@ -38,14 +38,15 @@ def with_intermediates(span: RangeAnalysis, run: Run) -> RangeAnalysis:
 
 def _finding(problem: Problem, launches: Sequence[ModelledLaunch], call_ns: float) -> Finding | None:
     """The launches are in the order of the call."""
+    if (outputs := problem.written_bytes) is None:
+        return None
     reads, writes = [], []
     for launch in launches:
         read, written = launch.usage.dram_read_bytes, launch.usage.dram_write_bytes
-        if read is None or written is None or problem.written_bytes is None:
+        if read is None or written is None:
             return None
         reads.append(read * (launch.kernel.launches or 1))
         writes.append(written * (launch.kernel.launches or 1))
-    outputs = problem.written_bytes or 0
     # What is written beyond the outputs is surely read again. An output may be, by a kernel that reads all once.
     needless = min(max(0, sum(writes) - outputs), sum(writes[:-1]))
     streamed = sum(read for read, launch in zip(reads[1:], launches[1:], strict=True) if _reads_once(launch))

@@ -14,9 +14,8 @@ from harness.features.gate.verdict.operators import operator_times
 from harness.features.program import MeasuredStep
 from harness.model.run import OperatorTime
 
-LEAST_UNCHANGED_SHARE = (
-    0.25  # of the operators' time; a few short ones do not follow the clock as the rest do
-)
+# Of the operators' time. A few short ones do not follow the clock as the rest do.
+LEAST_UNCHANGED_SHARE = 0.25
 MOST_PACE = 1.1  # two runs were up to 6% apart; what is past this is counted as a change
 
 

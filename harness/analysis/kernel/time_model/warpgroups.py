@@ -15,11 +15,12 @@ def overlap(rows: Sequence[ExecutedInstruction]) -> dict[Trait, set[int]]:
     found: dict[Trait, set[int]] = {Trait.EXPOSED: set(), Trait.OVERLAPPED: set(), Trait.SERIAL: set()}
     most = max((row.counts.executed for row in rows if _is_product(row)), default=0)
     inside = [row for row in rows if most and row.counts.executed >= IN_THE_LOOP * most]
-    for row, running in zip(inside, list(_running(inside * 2))[len(inside) :], strict=True):
+    twice = list(_running(inside * 2))  # the second round starts with what the first left running
+    for row, running in zip(inside, twice[len(inside) :], strict=True):
         if row.assembly.opcode in opcodes.FLOAT_ARITHMETIC:
             found[Trait.OVERLAPPED if running else Trait.EXPOSED].add(row.counts.offset)
     products = {row.counts.offset for row in inside if _is_product(row)}
-    if len(products) >= LEAST_SERIAL and max(_running(inside * 2)) == 1:
+    if len(products) >= LEAST_SERIAL and max(twice) == 1:
         found[Trait.SERIAL] = products
     return found
 

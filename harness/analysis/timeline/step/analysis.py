@@ -43,9 +43,7 @@ class StepAnalysis:
     mark: StepMark
     count: int  # of steady steps
     durations_ns: tuple[int, ...]  # as traced, of those that give the step's time
-    duration_ns: (
-        int  # that of `untraced`, or else their median less what the profiler added to the host's time
-    )
+    duration_ns: int  # that of `untraced`, or else their median less the profiler's cost to the host
     untraced: Timing | None  # the steps of another run, with no profiler
     busy_ns: int
     example: slice  # of the launches: a step with the kernels of that in `scope`, undisturbed if any was

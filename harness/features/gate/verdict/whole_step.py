@@ -38,9 +38,8 @@ def with_step(compared: RunComparison) -> RunComparison | None:
     busy = change_past_band(max(before.busy_ns, 1), after.busy_ns, busy_band, time.clock)
     if time.verdict is Verdict.SAME and busy.verdict is Verdict.SLOWER:
         time, said = busy, f"{said}, which the wait for the host hides"
-    is_slower = time.verdict is Verdict.SLOWER
-    times = operator_times(before, base.kernels), operator_times(after, head.kernels)
-    grown = operator_changes(*times) if is_slower else ()
+    times = (operator_times(step, run.kernels) for step, run in ((before, base), (after, head)))
+    grown = operator_changes(*times) if time.verdict is Verdict.SLOWER else ()
     subjects = Subject(NAME, base, (), None), Subject(NAME, head, (), None)
     step = Comparison(*subjects, time.verdict, said, time, operators=grown)
     own = before.editable_kernels(base.kernels) & after.editable_kernels(head.kernels)
