@@ -53,11 +53,11 @@ def command(
     base_units: bool,
     nsys: Path | None,
 ) -> None:
-    """Diagnose a run folder or Nsight files, with no GPU.
+    """Diagnose a run folder, Nsight files or PyTorch traces, with no GPU.
 
-    Reads .ncu-rep, ncu's CSV and text output, .nsys-rep, its SQLite export and what `nsys stats` prints, each told
-    by its content. ncu files and an nsys file given together are joined. Run folders of one workload at
-    several sizes give curves over those sizes.
+    Reads .ncu-rep, ncu's CSV and text output, .nsys-rep, its SQLite export, what `nsys stats` prints, and the
+    .json or .json.gz of PyTorch's profiler (one file a rank), each told by its content. ncu files and an nsys
+    file given together are joined. Run folders of one workload at several sizes give curves over those sizes.
     """
     from harness.analysis.run import analyze_run
     from harness.cli.output import export, print_answer, show, show_sweep

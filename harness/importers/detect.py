@@ -18,7 +18,7 @@ from harness.system.text import read_bytes, read_text
 Content = TypeVar("Content")
 
 MOST_FILE_BYTES = 64 * 2**30  # hundreds of millions of launches
-START_BYTES = 4096  # holds any signature, and the first keys of a JSON file
+START_BYTES = 4096  # holds any signature
 
 
 @dataclass(frozen=True)

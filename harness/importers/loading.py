@@ -150,8 +150,8 @@ def _on_gpu(run: Run, named: Device) -> Run:
         if gpus.table_entry(device) != gpus.table_entry(named):
             notes += (f"--gpu is not used: this profile says that it is from {device.name}.",)
         return replace(run, notes=notes)
-    if device.compute_capability not in (None, named.compute_capability):
-        own = describe(Device(compute_capability=device.compute_capability))
+    if device.is_amd or device.compute_capability not in (None, named.compute_capability):
+        own = "AMD's" if device.is_amd else describe(Device(compute_capability=device.compute_capability))
         raise InputError(f"This profile is from a GPU of {own}, which {named.name} is not. Correct --gpu.")
     notes += (f"Limits that the profile does not state are those of {named.name}, from --gpu.",)
     if device.sm_count not in (None, named.sm_count):
@@ -159,4 +159,8 @@ def _on_gpu(run: Run, named: Device) -> Run:
             f"The profile shows {device.sm_count} SMs and {named.name} has {named.sm_count}, "
             "so its data sheet's bandwidth is not used.",
         )
+    elif device.name and not gpus.dram_bytes_per_second(device):
+        # The table is read by name, so under the file's own there would still be no roofs.
+        notes += (f"The profile calls its GPU {device.name}.",)
+        device = replace(device, name=named.name)
     return replace(run, device=combined(device, named), notes=notes)

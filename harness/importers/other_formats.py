@@ -36,7 +36,7 @@ OTHER_TOOLS = {
     r"==\d+== (NVPROF|Profiling (result|application)|Metric result)|GPU activities[\":]": NVPROF,
     r"Self CPU %.*Self CPU": "a table that PyTorch's profiler printed. Save its trace with `export_chrome_trace`.",
     r'"traceEvents"\s*:': "a trace whose encoding is not UTF-8, or with text before it. Give it as it was written.",
-    r"KernelName.*DispatchNs|Dispatch_Id.*Kernel_Name": "from AMD's rocprof, whose output is not read.",
+    r"KernelName.*DispatchNs|Dispatch_Id.*Kernel_Name|rocprofiler-sdk": "from AMD's rocprof, whose output is not read.",
     r'\A\s*\[\s*\{\s*"(Time|Start) ?\(': "`nsys stats` as JSON. Export it with `--format csv`.",
     r"\b__global__\s": "CUDA source. Use `harness inspect` on it, or profile it first.",
 }

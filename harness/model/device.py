@@ -23,6 +23,11 @@ class Device:
     registers_per_sm: int | None = None
     shared_bytes_per_sm: int | None = None
 
+    @property
+    def is_amd(self) -> bool:
+        """Only an imported trace of PyTorch's can be."""
+        return any(word in (self.name or "") for word in ("AMD", "Radeon"))
+
 
 class Level(StrEnum):
     DRAM = "dram"

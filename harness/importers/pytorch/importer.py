@@ -4,23 +4,25 @@ import re
 import zlib
 
 from harness.errors import InputError
-from harness.importers.detect import START_BYTES, Importer, ImportOptions, InputFile
+from harness.importers.detect import Importer, ImportOptions, InputFile
 from harness.importers.pytorch.document import BYTE_ORDER_MARK, GZIP, read_document
 from harness.importers.pytorch.events import RankEvents
 from harness.importers.pytorch.run import run_of_ranks
+from harness.system.text import read_bytes
 
 # Its events may come after pages of GPU properties, so any of the keys that can come first will do.
 OPENING = re.compile(
     rb'\s*(\{.*"(traceEvents|schemaVersion|deviceProperties|distributedInfo)"|\[\s*\{.*"ph")', re.DOTALL
 )
+OPENING_BYTES = 16 * 2**20  # a tool that saves a trace again may put its own metadata first
 GZIP_WINDOW = 16 + zlib.MAX_WBITS
 
 
 def _read(file: InputFile, _: ImportOptions) -> RankEvents | None:
     try:
-        start = file.start
+        start = read_bytes(file.path, OPENING_BYTES)
         if start.startswith(GZIP):
-            start = zlib.decompressobj(GZIP_WINDOW).decompress(start, START_BYTES)
+            start = zlib.decompressobj(GZIP_WINDOW).decompress(start, OPENING_BYTES)
         if not OPENING.match(start.removeprefix(BYTE_ORDER_MARK)):
             return None
     except zlib.error:

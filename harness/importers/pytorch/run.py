@@ -139,7 +139,7 @@ def _device(events: RankEvents) -> Device:
     if gpu is None:
         return Device()
     # ROCm fills in a compute capability too, which would pass an MI250 off as a Hopper.
-    is_nvidia = gpu.warp_size in (None, WARP_SIZE) and not re.search("AMD|Radeon", gpu.name)
+    is_nvidia = gpu.warp_size in (None, WARP_SIZE) and not Device(gpu.name).is_amd
     return Device(
         name=gpu.name or None,
         compute_capability=(gpu.compute_major, gpu.compute_minor)

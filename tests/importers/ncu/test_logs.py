@@ -108,6 +108,7 @@ def test_a_run_appended_in_another_encoding_is_not_lost(read, encodings, padding
     ("content", "named"),
     [
         ("==41== NVPROF is profiling process 41\nKernel,Duration [ms]\nk,1\n", "nvprof"),
+        ('{"rocprofiler-sdk-tool":[{"metadata":{}}]}', "rocprof"),
         ('"Type","Time(%)","Time"\n"GPU activities",1,2\n', "nvprof"),
         ('{"cells": [{"outputs": ["==PROF== Connected"]}], "nbformat": 4}', "notebook"),
         ("<!DOCTYPE html><pre>==PROF== Connected", "web page"),

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.scorecard_steps import step_scores
 from harness.errors import InputError
-from harness.importers.loading import load
+from harness.importers.loading import ImportOptions, load
 from harness.model.host import OperatorArgument, SpanKind
 from harness.model.kernel import SourceLine
 from harness.report.json_output import run_json
@@ -43,6 +43,10 @@ def test_a_real_trace_has_its_launches_calls_and_arguments(fixtures):
         lambda text: json.dumps(json.loads(text), indent=2).replace("\n", "\r\n").encode(),
         lambda text: json.dumps(json.loads(text), sort_keys=True).encode(),
         lambda text: json.dumps(dict(reversed(json.loads(text).items()))).encode(),
+        lambda text: json.dumps({"metadata": ["setting"] * 10_000} | json.loads(text)).encode(),
+        lambda text: gzip.compress(
+            json.dumps({"metadata": ["setting"] * 10_000} | json.loads(text)).encode()
+        ),
     ],
 )
 def test_a_trace_is_the_same_however_it_was_saved(tmp_path, save):
@@ -78,6 +82,23 @@ def test_an_amd_gpu_is_not_taken_for_a_hopper(tmp_path):
     found = run_json(load([trace.write(tmp_path / "trace.json")]))
     assert found["device"]["compute_capability"] is None
     assert (found["operators"][0]["flops"], found["operators"][0]["roof_fraction"]) == (65536, None)
+
+
+def test_a_board_that_the_table_lacks_gets_the_roofs_of_the_gpu_that_is_named(tmp_path):
+    known = run_json(load([stepping(product).write(tmp_path / "known.json")]))
+    path = stepping(product, deviceProperties=[H100 | {"name": "NVIDIA PG520"}]).write(
+        tmp_path / "trace.json"
+    )
+    assert run_json(load([path]))["operators"][0]["roof_fraction"] is None
+    run = load([path], ImportOptions(gpu="h100"))
+    assert run_json(run)["operators"] == known["operators"]
+    assert "NVIDIA PG520" in run.notes[-1]
+
+
+def test_an_amd_gpu_cannot_be_named_as_one_of_nvidias(tmp_path):
+    trace = stepping(product, deviceProperties=[H100 | {"name": "AMD Instinct MI300X"}])
+    with pytest.raises(InputError, match="AMD"):
+        load([trace.write(tmp_path / "trace.json")], ImportOptions(gpu="h100"))
 
 
 def test_nothing_of_the_host_is_kept(tmp_path):
