@@ -125,6 +125,8 @@ def _whole_calls(order: LaunchOrder, bounds: Integers, first: int, end: int) -> 
     for (firsts, ends), fewest in calls:
         sizes = ends - firsts
         whole = (firsts >= first) & (ends <= end) & (sizes > 1) & (sizes % period == 0)
+        if fewest == 1 and ((firsts < first + period) & (ends > end - period) & ~whole).any():
+            return None
         lengths, counts = np.unique(np.unique([sizes[whole], firsts[whole]], axis=1)[0], return_counts=True)
         if len(lengths := lengths[counts >= fewest]):
             anchor, periods = firsts[whole & (sizes == lengths[-1])][0], lengths[-1] // period
@@ -133,8 +135,6 @@ def _whole_calls(order: LaunchOrder, bounds: Integers, first: int, end: int) -> 
             moved: Integers = (wider + anchor - wider[before])[before % periods :: periods]
             if len(moved := moved[(moved >= first) & (moved <= end)]) > 1:
                 return moved
-        if fewest == 1 and ((firsts < first + period) & (ends > end - period)).any():
-            return None
     return bounds
 
 

@@ -62,6 +62,18 @@ def test_a_model_of_equal_layers_is_not_cut_into_them(tmp_path, calls, expected)
     assert (step.mark, step.count, step.operations) == expected
 
 
+def test_one_call_of_a_model_is_not_cut_into_its_layers_though_they_are_modules(tmp_path):
+    trace = MadeTrace()
+    with trace.module("Model_0"):
+        trace.launch("embed", 49)
+        for number in range(6):
+            with trace.module(f"Layer_{number}"):
+                layers(trace, 1)
+        trace.launch("head", 49)
+    step = step_of(trace, tmp_path)
+    assert (step.count, step.operations) == (1, 14)
+
+
 def test_generation_has_steps_though_its_kernels_change_with_the_cache(tmp_path):
     trace = MadeTrace()
     for token in range(8):
