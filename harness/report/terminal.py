@@ -115,7 +115,7 @@ def _measured(analysis: RunAnalysis) -> Iterator[list[RenderableType]]:
     if analysis.step and (step or analysis.step.repeats):
         yield from _step(analysis.step)
     # Operators stand for PyTorch's kernels, unless there are counters to show.
-    is_covered = step and step.operators and not any(kernel.counters for kernel in run.kernels)
+    is_covered = step and step.is_mostly_attributed and not any(kernel.counters for kernel in run.kernels)
     if (
         run.kernels
         and not is_covered

@@ -11,7 +11,8 @@ from harness.report.html import run_html, run_page
 from harness.report.json_output import run_json
 from harness.report.terminal import terminal_report
 from harness.report.views.findings import gaps
-from tests.made_traces import stepping
+from harness.report.views.summary import summarize
+from tests.made_traces import H100, stepping
 
 
 @pytest.fixture(scope="module")
@@ -73,3 +74,51 @@ def test_a_programs_names_stay_text(tmp_path):
     assert "<script>alert" not in page
     assert "<img" not in page
     assert run_json(run)["operators"][0]["name"] == "aten::<img src=x>"
+
+
+def printed(trace, folder):
+    console = Console(width=400)
+    with console.capture() as output:
+        console.print(terminal_report(analyze_run(load([trace.write(folder / "trace.json")]))))
+    return output.get()
+
+
+def test_where_most_kernels_have_no_operator_they_are_listed_and_nothing_passes(tmp_path):
+    def step(trace):
+        trace.call("relu", (2**20,), us=30)
+        trace.launch("in_a_graph", 1000)
+        trace.launch("in_it_too", 900)
+
+    text = printed(stepping(step), tmp_path)
+    assert all(words in text for words in ("in_it_too", "most rules need the kernels' operators"))
+    assert "longest operator" not in text
+
+
+def test_the_longest_operator_is_summed_over_its_shapes(tmp_path):
+    def step(trace):
+        trace.call("sort", (8,), us=400)
+        for rows in (64, 128):
+            trace.call("mm", (rows, 64), (64, 64), us=300)
+
+    assert "The longest operator is mm, with 60%." in printed(stepping(step), tmp_path)
+
+
+def test_an_amd_gpu_gets_no_advice_that_needs_one_of_nvidias(tmp_path):
+    def step(trace):
+        with trace.span("cpu_op", "MyFunction"):
+            trace.launch("my_kernel", 1000)
+        trace.call("relu", (2**20,), us=500)
+
+    text = printed(stepping(step, deviceProperties=[H100 | {"name": "AMD Instinct MI300X"}]), tmp_path)
+    assert ("Not evaluated for my_kernel" in text, "ncu " in text, "--gpu" in text) == (True, False, False)
+
+
+def test_the_host_is_not_blamed_for_idle_time_with_work_queued(tmp_path):
+    def step(trace):
+        trace.call("relu", (2**20,), us=500)
+        trace.gpu_free += 4000
+        trace.call("relu", (2**20,), us=500)
+
+    run = load([stepping(step).write(tmp_path / "trace.json")])
+    assert summarize(analyze_run(run)).bound.value == "A wait on the GPU"
+    assert "queued work waits" in printed(stepping(step), tmp_path)

@@ -164,7 +164,7 @@ def gaps(analysis: RunAnalysis) -> tuple[Gap, ...]:
         text = f"Not evaluated for {who}, for lack of counters: "
         text += "every kernel rule." if len(causes) == len(RULES) else f"{', '.join(causes)}."
         # A workload has no program of its own to put under ncu.
-        command = None if analysis.run.variants else command
+        command = None if analysis.run.variants or analysis.run.device.is_amd else command
         found.append(Gap(text + (" To collect them:" if command else ""), command or ""))
     unread = {rule.cause: rule.missing for span in analysis.ranges for rule in span.not_evaluated}
     for cause, missing in unread.items():

@@ -1,15 +1,16 @@
 """A program's step in words and tables: its time, what was left out, its operators, its gaps and its ranks."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.analysis import units
 from harness.analysis.timeline.step.analysis import LEAST_SPEEDUP, StepAnalysis
-from harness.analysis.timeline.step.gaps import idle_gaps
+from harness.analysis.timeline.step.gaps import AHEAD, idle_gaps
 from harness.analysis.timeline.step.operators import OperatorSummary
 from harness.analysis.timeline.step.repetition import StepMark
 from harness.analysis.timeline.step.scope import Lack
+from harness.model.device import Device
 from harness.report import wording
 from harness.report.view import Cell, Column, Fact, Table, Tone, table_of
 from harness.report.views.answers import BOUND, MOSTLY_BUSY, SPEED
@@ -115,14 +116,27 @@ def step_answers(step: StepAnalysis) -> tuple[Fact, Fact, Fact]:
         peak = Fact(label, units.percent(step.flops_utilization), note)
     else:
         lacks = step.scope.lacks(roofs=True)
-        why = f"The run lacks {lacks[0]}" if lacks else "No product, convolution or attention was counted"
+        uncounted = "Its products, convolutions and attention, if it has any, could not all be counted"
+        why = f"The run lacks {lacks[0]}" if lacks else uncounted
         peak = Fact(label, "Not known", why, Tone.QUIET)
     if step.busy_ns < MOSTLY_BUSY * step.duration_ns:
         idle = units.duration(step.duration_ns - step.busy_ns)
-        return speed, peak, Fact(BOUND, "The host", f"The GPU is idle for {idle} of the {step_noun(step)}.")
-    note = "No operator is known for its kernels."
-    for longest in operator_groups(step)[:1]:
-        note = f"The longest operator is {longest.name}, with {units.percent(_share(step, longest.gpu_ns))}."
+        note = f"The GPU is idle for {idle} of the {step_noun(step)}"
+        if any(gap.activity == AHEAD for gap in idle_gaps(step.scope)[:1]):
+            causes = "It may wait for another GPU or process, or run work that the trace lacks"
+            return (
+                speed,
+                peak,
+                Fact(BOUND, "A wait on the GPU", f"{note}, mostly with work queued. {causes}."),
+            )
+        return speed, peak, Fact(BOUND, "The host", f"{note}.")
+    note = f"No operator is known for {'most of ' * bool(step.operators)}its kernels."
+    if step.is_mostly_attributed:
+        times: Counter[str] = Counter()
+        for group in operator_groups(step):
+            times[group.name] += group.gpu_ns
+        ((name, gpu_ns),) = times.most_common(1)
+        note = f"The longest operator is {name}, with {units.percent(_share(step, gpu_ns))}."
     return speed, peak, Fact(BOUND, "The GPU's work", note)
 
 
@@ -212,8 +226,13 @@ def _operator_row(step: StepAnalysis, group: OperatorGroup, compact: bool) -> li
     ]
 
 
-def step_advice(step: StepAnalysis) -> str:
+def step_advice(step: StepAnalysis, device: Device) -> str:
     """Where there is no finding."""
+    if not step.is_mostly_attributed:
+        return (
+            f"No rule found a change, but most rules need the kernels' operators. {REMEDIES[Lack.OPERATORS]}"
+        )
     if lacks := step.scope.lacks(roofs=True):
-        return f"No rule found a change, but those about operators need {lacks[0]}. {REMEDIES[lacks[0]]}"
+        remedy = "Only NVIDIA's are known." if device.is_amd and Lack.ROOFS in lacks else REMEDIES[lacks[0]]
+        return f"No rule found a change, but those about operators need {lacks[0]}. {remedy}"
     return f"No rule found a change that would make the {step_noun(step)} {LEAST_SPEEDUP - 1:.0%} faster."

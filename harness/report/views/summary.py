@@ -57,7 +57,7 @@ def summarize(analysis: RunAnalysis, links: LineLinks = no_links) -> Summary:
 def _stepping(analysis: RunAnalysis, whole: Summary) -> Summary:
     """A step comes before the whole trace, which is mostly start-up. PyTorch's replaces it."""
     if step := analysis.pytorch_step:
-        advice = "" if whole.first_change else step_advice(step)
+        advice = "" if whole.first_change else step_advice(step, analysis.run.device)
         return Summary(step_headline(step), whole.correct, advice, whole.first_change, *step_answers(step))
     if analysis.step and analysis.step.repeats:
         return replace(whole, headline=f"{step_headline(analysis.step)} The whole trace: {whole.headline}")

@@ -20,7 +20,7 @@ from harness.analysis.timeline.step.ranks import RankSummary, rank_summary
 from harness.analysis.timeline.step.repetition import LeftOut, SteadySteps, StepMark, steady_steps
 from harness.analysis.timeline.step.replay import Queue, QueueReader
 from harness.analysis.timeline.step.rules import RULES
-from harness.analysis.timeline.step.scope import StepFinding, StepScope, launches_of
+from harness.analysis.timeline.step.scope import StepFinding, StepScope, gpu_ns, launches_of
 from harness.analysis.timeline.step.work import MATRIX_FAMILIES
 from harness.model.hardware.architectures import calibration_of
 from harness.model.hardware.gpus import complete_device
@@ -29,7 +29,15 @@ from harness.model.run import Run
 from harness.model.timing import Timing
 
 LEAST_SPEEDUP = 1.05  # less is within what two runs of a step differ by on another day
-LIBRARY_OPERATOR = re.compile(r"aten::|c10d::|record_param_comms|triton_(poi|red|per|tem|for)_")
+LIBRARY_OPERATOR = re.compile(r"aten::|c10d::|nccl:|record_param_comms|triton_(poi|red|per|tem|for)_")
+# How vendors' kernels, and most people's own, name a product, a convolution or attention. Inductor names even its
+# pointwise kernels after the product that they follow.
+MATRIX_KERNEL = re.compile(
+    r"^(?!triton_(poi|red|per)_).*(gem[mv]|matmul|bmm|nvjet|cutlass|xmma|Cijk_|triton_tem_|conv(?!ert)|[dw]grad|"
+    r"scudnn|fmha|flash|att(n|ention))",
+    re.IGNORECASE,
+)
+MOST_UNCOUNTED_SHARE = 0.05  # of the counted ones' time
 MOST_STEPS_READ = 200  # launch by launch; their medians hardly move after that
 MOST_STEPS_REPLAYED = 15
 # Below this share of the traced time, the step follows the host, which differs between runs and under a profiler.
@@ -70,6 +78,10 @@ class StepAnalysis:
         names = set(self.scope.column("name")) if self.repeats else {kernel.name for kernel in kernels}
         libraries = (one for one in self.operators if LIBRARY_OPERATOR.match(one.name))
         return names - {kernels[index].name for one in libraries for index in one.kernels}
+
+    @property
+    def is_mostly_attributed(self) -> bool:
+        return (self.attributed_fraction or 0) >= 1 / 2
 
     @property
     def traced_ns(self) -> int:
@@ -155,7 +167,7 @@ def _analysis(
     outcomes = _outcomes(scope) if calls or len(steps.firsts) > 1 else []
     findings = _worthwhile(outcomes) or (_with_a_graph(scope) if calls else [])
     kernel_ns = order.durations_ns[part] * order.is_kernel[part]
-    flops, least_ns = _matrix_work(calls, hardware)
+    flops, least_ns = _matrix_work(scope)
     return StepAnalysis(
         steps.mark,
         len(steps.firsts),
@@ -206,11 +218,15 @@ def _alike(order: LaunchOrder, steps: SteadySteps, shown: int) -> list[int]:
     )
 
 
-def _matrix_work(calls: list[TimedCall], hardware: StepHardware) -> tuple[float | None, float | None]:
+def _matrix_work(scope: StepScope) -> tuple[float | None, float | None]:
     """Their FLOPs, and the time of these at the dense peak of their precision. A part would mislead."""
-    matrices = [call for call in calls if call.family in MATRIX_FAMILIES]
-    counted = [(call.work.flops, hardware.peak(call.precision)) for call in matrices]
-    if not counted or any(flops is None for flops, _ in counted):
+    matrices = [call for call in scope.calls if call.family in MATRIX_FAMILIES]
+    counted = [(call.work.flops, scope.hardware.peak(call.precision)) for call in matrices]
+    # Those in a graph, or under an operator of the user's or of a compiler's, have no shapes.
+    uncounted_ns = scope.order.durations_ns[scope.part] * scope.order.named(MATRIX_KERNEL, scope.part)
+    uncounted_ns[launches_of(matrices)] = 0
+    is_partial = uncounted_ns.sum() > MOST_UNCOUNTED_SHARE * gpu_ns(matrices)
+    if not counted or is_partial or any(flops is None for flops, _ in counted):
         return None, None
     times = [(flops or 0) / peak for flops, peak in counted if peak]
     return sum(flops or 0 for flops, _ in counted), sum(times) if len(times) == len(counted) else None

@@ -185,7 +185,9 @@ def attribute(order: LaunchOrder, part: slice, host: HostRecord) -> tuple[list[O
         phase = Phase.OPTIMIZER if site.optimizer else Phase.FORWARD
         phase = Phase.BACKWARD if _node(spans, stack) != ABSENT else phase
         label = spans.labels[span]
-        calls.append(OperatorCall(label.name, label.arguments, phase, site, launches[span]))
+        # Every collective's operator is `record_param_comms`, and only a range inside it says which it is.
+        name = next((own for at in stack if (own := spans.labels[at].name).startswith("nccl:")), label.name)
+        calls.append(OperatorCall(name, label.arguments, phase, site, launches[span]))
     _clear_phase_between(calls)
     return calls, spans
 

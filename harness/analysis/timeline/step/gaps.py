@@ -16,6 +16,10 @@ from harness.model.kernel import SourceLine
 LEAST_SHARE = 0.4  # of the stretch, for a span or a call to be named as what filled it
 LEAST_IDLE_SHARE = 0.01  # of the step
 MOST_STALLS_NAMED = 10  # each takes a pass over the step's spans
+SHORTEST_HOLD_NS = (
+    100_000  # between two launches that were queued in time, which is some microseconds as a rule
+)
+AHEAD = "ahead: queued work waits for something that the trace does not show"
 DATA_LOADER = re.compile(r"enumerate\(DataLoader\).*")
 TELLING = (SpanKind.ANNOTATION, SpanKind.FUNCTION, SpanKind.OPERATOR)
 
@@ -94,5 +98,7 @@ def idle_gaps(scope: StepScope) -> list[IdleGaps]:
             activities[launch] = f"in {text}"
     groups = pd.Series(idle[idle > 0]).groupby(activities[idle > 0])
     gaps = [IdleGaps(str(activity), len(own), round(own.sum())) for activity, own in groups]
+    held = queue.gap_ns[queue.gap_ns >= SHORTEST_HOLD_NS]
+    gaps.append(IdleGaps(AHEAD, len(held), round(held.sum())))
     gaps = [gap for gap in gaps if gap.idle_ns >= LEAST_IDLE_SHARE * scope.duration_ns]
     return sorted(gaps, key=lambda gap: -gap.idle_ns)

@@ -24,7 +24,7 @@ from harness.model.dtypes import DTYPES
 from harness.model.hardware.architectures import Calibration
 from harness.model.host import OperatorArgument
 from harness.model.kernel import SourceLine
-from harness.model.trace import Integers
+from harness.model.trace import Direction, Integers
 
 # A trace gives no type for the tensors of a list, but PyTorch's kernels are named after it.
 DTYPES_IN_NAMES = {
@@ -35,6 +35,7 @@ DTYPES_IN_NAMES = {
 }
 # How cuBLAS, cuDNN and CUTLASS name the kernels that run FP32 operands on tensor cores.
 TF32_KERNEL = re.compile(r"tf32|tensorop|s1688|nvjet|fmha_cutlass", re.IGNORECASE)
+TRANSFERS = {f"copy {way}" for way in (Direction.TO_DEVICE, Direction.TO_HOST, Direction.PEER)}
 TENSOR_PRECISIONS = {
     "fp64": Precision.TENSOR_FP64,
     "fp16": Precision.TENSOR_FP16,
@@ -64,6 +65,11 @@ class TimedCall:
     @property
     def phase(self) -> Phase | None:
         return self.call.phase
+
+    @property
+    def is_transfer(self) -> bool:
+        """Then the link is its limit, and none of the GPU's roofs."""
+        return not TRANSFERS.isdisjoint(self.kernel_names)
 
     @cached_property
     def family(self) -> Family:
@@ -147,7 +153,7 @@ class StepHardware:
         """The nearest roof, and the least time that it allows over the time taken."""
         dram, ceiling = self.roofline.roof(Level.DRAM), call.precision and self.roofline.roof(call.precision)
         flops, moved = call.work.flops, call.work.bytes
-        if not (dram and ceiling and call.precision and duration_ns) or flops is None:
+        if not (dram and ceiling and call.precision and duration_ns) or flops is None or call.is_transfer:
             return None, None
         least: dict[Limit, float] = {}
         for limit, amount, roof in ((call.precision, flops, ceiling), (Level.DRAM, moved or 0, dram)):

@@ -65,6 +65,7 @@ ELEMENTWISE = COMPARISONS + _words(
 ELEMENTWISE += [f"{name}_backward" for name in ELEMENTWISE]
 REDUCTIONS = _words("sum mean var std var_mean amax amin max min argmax all any norm linalg_vector_norm")
 POOLS = _words("max_pool2d_with_indices avg_pool2d _adaptive_avg_pool2d")
+EARLY_GRADIENTS = _words("cudnn_convolution_backward_input cudnn_convolution_backward_weight")
 # Adam reads a parameter, its gradient and two moments, and writes three of them.
 ADAM_PASSES = 7
 
@@ -199,6 +200,8 @@ OPERATORS: dict[str, tuple[Family, Counter]] = {
     **dict.fromkeys(PRODUCTS, (Family.PRODUCT, _product)),
     "convolution": (Family.CONVOLUTION, _convolution),
     "convolution_backward": (Family.CONVOLUTION, _convolution_backward),
+    # Before PyTorch 1.11 each gradient had an operator, whose traces lack the sizes that a count needs.
+    **dict.fromkeys(EARLY_GRADIENTS, (Family.CONVOLUTION, lambda *_: (math.nan, math.nan))),
     **dict.fromkeys(ATTENTIONS, (Family.ATTENTION, _attention)),
     **dict.fromkeys(NORMS, (Family.NORM, _norm)),
     **dict.fromkeys(ELEMENTWISE, (Family.ELEMENTWISE, _elementwise)),

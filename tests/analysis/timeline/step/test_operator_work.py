@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from harness.analysis.timeline.step.work import OperatorWork, operator_work
@@ -81,3 +83,43 @@ def test_an_expanded_tensor_is_read_once():
 def test_no_operator_is_placed_past_its_roof(tmp_path, elements, us, roof, fraction):
     (operator,) = step_of(stepping(lambda trace: trace.call("relu", (elements,), us=us)), tmp_path).operators
     assert (operator.roof, operator.roof_fraction) == (roof, pytest.approx(fraction, abs=0.01))
+
+
+@pytest.mark.parametrize(("way", "roof"), [("DtoD", "dram"), ("HtoD", None), ("DtoH", None), ("PtoP", None)])
+def test_a_copy_over_a_link_is_not_held_against_dram(tmp_path, way, roof):
+    def step(trace):
+        with trace.operator("copy_", (2**26,), (2**26,)):
+            trace.copy(way, 2**27, 3000)
+        trace.launch("use", 10)
+
+    (operator,) = step_of(stepping(step), tmp_path).operators
+    assert operator.roof == roof
+
+
+@pytest.mark.parametrize("operator", ["vllm::moe_forward", None])
+@pytest.mark.parametrize(
+    ("kernel", "us", "flops"),
+    [
+        ("cutlass_80_tensorop_s1688gemm", 500, None),
+        ("_attn_fwd", 500, None),
+        ("cutlass_80_tensorop_s1688gemm", 10, 2 * 4096**3),
+        ("convert_to_fp8", 500, 2 * 4096**3),
+        ("triton_poi_fused_convolution_relu_0", 500, 2 * 4096**3),
+    ],
+)
+def test_no_flop_utilization_is_given_beside_products_without_shapes(tmp_path, operator, kernel, us, flops):
+    def step(trace):
+        trace.call("mm", (4096, 4096), (4096, 4096), us=500)
+        with trace.span("cpu_op", operator) if operator else contextlib.nullcontext():
+            trace.launch(kernel, us)
+
+    found = step_of(stepping(step), tmp_path)
+    assert (found.flops, found.flops_utilization is None) == (flops, flops is None)
+
+
+def test_a_collective_is_named_for_what_it_does(tmp_path):
+    def step(trace):
+        with trace.span("cpu_op", "record_param_comms"), trace.annotation("nccl:all_to_all"):
+            trace.launch("ncclKernel_SendRecv", 500)
+
+    assert [one.name for one in step_of(stepping(step), tmp_path).operators] == ["nccl:all_to_all"]

@@ -55,6 +55,26 @@ def test_fp32_products_are_told_of_tf32_first_and_not_once_they_use_it(tmp_path)
     assert findings(step("sm90_xmma_gemm_f32f32_tf32f32_f32", 1600), tmp_path, dtype=FP32) == ()
 
 
+def test_autocast_is_not_credited_with_operators_that_it_may_not_touch(tmp_path):
+    def step(trace):
+        trace.call("convolution", (8, 64, 56, 56), (64, 64, 3, 3), us=100)
+        with trace.operator("copy_", (1000,), (1000,)):
+            trace.copy("HtoD (Pinned -> Device)", 4000, 2000)
+        trace.call("_embedding_bag", (2**20, 64), us=5000)
+
+    assert findings(step, tmp_path, dtype=FP32) == ()
+
+
+def test_the_gradients_of_early_releases_are_convolutions_of_unknown_work(tmp_path):
+    def step(trace):
+        trace.call("cudnn_convolution_backward_input", (8, 64, 56, 56), (64, 64, 3, 3), us=1000)
+        trace.call("mm", (64, 64), (64, 64), us=5)
+
+    (finding,) = findings(step, tmp_path, dtype=FP32)
+    assert (finding.cause, round(finding.speedup.expected, 1)) == ("low-precision-unused", 1.8)
+    assert "They run in FP32" in finding.evidence[0].text
+
+
 def test_an_odd_width_is_blamed_only_where_the_kernel_suffers(tmp_path):
     def step(kernel):
         def call(trace):
@@ -117,6 +137,16 @@ def test_an_optimizer_of_many_passes_is_fused(tmp_path, optimizer, change):
     (finding,) = findings(step, tmp_path)
     assert (finding.cause, finding.where) == ("unfused-optimizer", f"{optimizer}.step")
     assert change in finding.change
+
+
+def test_an_optimizer_that_only_launches_too_often_is_not_blamed_for_its_passes(tmp_path):
+    def step(trace):
+        with trace.annotation("Optimizer.step#SGD.step"):
+            for _ in range(50):
+                trace.call("add_", (64,), (64,), us=2)
+
+    (finding,) = (one for one in findings(step, tmp_path) if one.cause == "unfused-optimizer")
+    assert finding.evidence[0].text.endswith("They make 50 launches, where a few would do.")
 
 
 def test_a_faster_kernel_gains_nothing_while_the_host_is_the_limit(tmp_path):
@@ -183,6 +213,18 @@ def test_a_stall_names_what_the_host_did(tmp_path, loading_us, causes):
     for finding in found:
         assert ("DataLoader" in finding.where, "num_workers" in finding.change) == (True, True)
         assert finding.speedup.expected == pytest.approx(3, rel=0.03)
+
+
+def test_a_slow_loader_comes_before_the_graph_that_would_hide_it(tmp_path):
+    def step(trace):
+        with trace.annotation("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+            trace.now += 7000
+        for _ in range(200):
+            trace.call("mm", (512, 512), (512, 512), us=50)
+
+    stall, launches = findings(step, tmp_path, host_us=62)
+    assert (stall.cause, launches.cause) == ("input-stall", "launch-overhead")
+    assert launches.speedup.expected < stall.speedup.low < launches.speedup.high
 
 
 @pytest.mark.parametrize(("stalled", "gains"), [({4, 8, 12}, [1 + 3 * 3 / 12]), ({4}, [])])
@@ -259,7 +301,7 @@ def test_launches_behind_a_collective_are_not_blamed_for_a_later_pause(tmp_path,
         for _ in range(100):
             trace.call("add", (8,), (8,), us=1)
         trace.now += 3000
-        trace.call("add", (8,), (8,), us=1)
+        trace.optimizer_step()  # so the pause is no stall, which would be the cause with either kernel
 
     assert ("launch-overhead" in [one.cause for one in findings(step, tmp_path)]) is blamed
 

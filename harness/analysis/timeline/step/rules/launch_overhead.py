@@ -40,9 +40,11 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
         return replace(faster, gap_ns=gaps)
 
     gain = scope.gain(graphed, SPREAD)
-    if is_collective(scope.order, scope.part).any():
-        # A host that gets ahead may only wait longer for a collective, which a trace shows as its own work.
-        sure = 1 / (1 - float(queue.idle_ns()[launches].sum()) / scope.duration_ns)
+    idle = queue.idle_ns()
+    # A host that gets ahead may only wait longer for a collective, which a trace shows as its own work. It would
+    # also hide a stall, but where that is the longer wait, it is the cause and the gain is its own finding's.
+    if is_collective(scope.order, scope.part).any() or idle[scope.stalls].sum() > idle[launches].sum():
+        sure = 1 / (1 - float(idle[launches].sum()) / scope.duration_ns)
         gain = Speedup(min(gain.low, sure ** (1 - SAVING_DOUBT)), min(gain.expected, sure), gain.high)
     text = (
         f"The host takes about {duration(host / len(launches))} for each of {len(launches):,} launches, "

@@ -22,7 +22,9 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
     if missing := scope.lacks(roofs=True):
         yield NotEvaluated(CAUSE, missing)
         return
-    wide = [call for call in scope.calls if call.dtype == "fp32"]
+    # Nothing is known of what narrower types would do for an upload, a collective or someone's own operator.
+    known = (call for call in scope.calls if call.family is not Family.OTHER and not call.is_transfer)
+    wide = [call for call in known if call.dtype == "fp32"]
     products = [call for call in wide if call.family is Family.PRODUCT]
     convolutions = [call for call in wide if call.family is Family.CONVOLUTION]
     plain = [call for call in products if call.precision is Precision.FP32 and call.work.flops]
@@ -45,7 +47,8 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
         change = f"{autocast.capitalize()}, and check that the loss still falls as it did."
     rate = sum(call.work.flops or 0 for call in calls) / max(gpu_ns(calls), 1) * 1e9
     peak = flop_rate((scope.hardware.peak(narrow) or 0) * 1e9)
-    evidence = f"They reach {flop_rate(rate)} in FP32, and the tensor cores' peak in 16 bits is {peak}."
+    reach = f"reach {flop_rate(rate)}" if all(call.work.flops for call in calls) else "run"
+    evidence = f"They {reach} in FP32, and the tensor cores' peak in 16 bits is {peak}."
     yield scope.finding(
         CAUSE, "FP32 arithmetic leaves the tensor cores' speed unused", calls, evidence, gain, change
     )

@@ -54,12 +54,17 @@ def _finding(scope: StepScope, where: str, calls: list[TimedCall]) -> StepFindin
     fewer = replace(host, gap_ns=scope.queue.merged(launches, 0, kept).gap_ns)
     gain = scope.gain(lambda cost: fewer.with_gpu(launches, cost * fused_ns), SPREAD)
     change = f"Create the optimizer with `fused=True`: `torch.optim.{name}(..., fused=True)`."
+    evidence = f"They make {len(launches):,} launches, where a few would do."
+    if round(passes) > (fewest := FUSED_PASSES.get(name, ADAM_PASSES)):
+        evidence = (
+            f"They read or write the parameters' size about {passes:.0f} times, where one kernel would do it "
+            f"{fewest} times."
+        )
     return scope.finding(
         CAUSE,
         "The optimizer passes over the parameters once for each term",
         calls,
-        f"They read or write the parameters' size about {passes:.0f} times, where one kernel would do it "
-        f"{FUSED_PASSES.get(name, ADAM_PASSES)} times.",
+        evidence,
         gain,
         change if name in FUSED_PASSES else "Compile the update: `step = torch.compile(optimizer.step)`.",
     )
