@@ -145,4 +145,9 @@ def main() -> None:
     Exit status: 0 fine; 1 a regression or a wrong result; 2 bad input;
     3 the machine or a tool could not do the job.
     """
-    atexit.register(gc.freeze)  # Python would spend a fifth of a second taking its libraries apart
+    atexit.register(_leave_quickly)
+
+
+def _leave_quickly() -> None:
+    """Python would spend a fifth of a second taking its libraries apart. Triton lists what is left as leaks."""
+    (gc.unfreeze if "triton" in sys.modules else gc.freeze)()
