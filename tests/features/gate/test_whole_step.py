@@ -1,7 +1,9 @@
 import pytest
+from click.testing import CliRunner
 
 import harness
-from tests.made_traces import MadeTrace, stepping
+from harness.cli.main import main
+from tests.made_traces import H100, MadeTrace, stepping
 
 
 def trace(path, steps, softmax_us):
@@ -44,3 +46,33 @@ def test_more_layers_are_not_taken_for_more_steps(tmp_path):
         return made.write(tmp_path / f"{layers}.json")
 
     assert [harness.compare(unmarked(12), unmarked(layers)).ok for layers in (12, 24)] == [True, False]
+
+
+def compared(*paths):
+    return " ".join(CliRunner().invoke(main, ["compare", *map(str, paths)]).output.split())
+
+
+def test_a_slower_loader_is_named_and_no_operator_that_grew_by_chance(tmp_path):
+    def loading(loading_us, softmax_us):
+        def step(trace):
+            with trace.annotation("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+                trace.now += loading_us
+            trace.call("mm", (64, 32), (32, 16), us=10_000)
+            trace.call("_softmax", (64, 16), us=softmax_us)
+            trace.item()
+
+        return stepping(step).write(tmp_path / f"{loading_us}.json")
+
+    said = compared(loading(0, 3), loading(5000, 4))
+    assert "more while the host is in the DataLoader" in said
+    assert ("_softmax" in said, "Single launches" in said) == (False, False)
+
+
+def test_a_reason_that_many_kernels_share_names_a_few(tmp_path):
+    def on(name):
+        made = MadeTrace(deviceProperties=[H100 | {"name": name}])
+        for number in range(40):
+            made.launch(f"kernel_{number}", 100)
+        return made.write(tmp_path / f"{name}.json")
+
+    assert compared(on("NVIDIA H200"), on(H100["name"])).count("and 34 more: another GPU model") == 2

@@ -20,7 +20,8 @@ def terminal_comparison(result: GateResult) -> RenderableType:
                 style = STYLES[wording.TONES[status]] if status else "dim"
                 explained.setdefault((explanation, style), []).append(comparison.name)
         parts += [
-            text(f"{', '.join(names)}: ", style) + text(said) for (said, style), names in explained.items()
+            text(f"{wording.first_few(names)}: ", style) + text(said)
+            for (said, style), names in explained.items()
         ]
         parts += [*(text(f"Note: {note}", "yellow") for note in wording.notes(run)), Text()]
     parts += [text(f"Note: {note}", "yellow") for note in result.notes]

@@ -1,6 +1,7 @@
 """A comparison in words, the same for every form of output."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from harness.analysis import units
 from harness.analysis.counter_changes import CounterChange
@@ -21,7 +22,7 @@ from harness.report.view import Cell, Column, Table, Tone, table_of
 
 MOVES_SHOWN = 4  # what one sentence can carry; the page and the JSON have all
 FAILURES = {WRONG_RESULT: "wrong", FAILED: "not running", VANISHED: "vanished", IMPOSSIBLE: "impossible"}
-OMISSIONS_SHOWN = 6  # names for one reason; the JSON has all
+NAMES_SHOWN = 6  # for one reason; the JSON has all
 TONES = {
     ExitStatus.PASSED: Tone.GOOD,
     ExitStatus.REGRESSED: Tone.BAD,
@@ -44,7 +45,7 @@ def variant_warnings(comparison: Comparison) -> list[VariantWarning]:
 
 
 def notes(run: RunComparison, *, warnings: bool = True) -> tuple[str, ...]:
-    times = [each.time for each in run.comparisons if each.time and each is not run.whole]
+    times = [each.time for each in run.comparisons if each.time and not _is_whole(each)]
     is_program = any(each.operators is not None for each in run.head.variants)
     matter = is_program or any(each.status for each in run.comparisons)
     said = [*run.notes, *(run.head.notes if matter else ())]
@@ -74,14 +75,16 @@ def coverage(result: GateResult) -> list[str]:
     budgets = f", and checked {units.plural(found.budgets_held, 'budget')}" if found.budgets_held else ""
     by_reason: dict[str, list[str]] = {}
     for each in (*found.uncompared, *found.left_out):
-        by_reason.setdefault(each.why.rstrip("."), []).append(
-            units.shortened(each.what, wording.NAME_CHARACTERS)
-        )
+        by_reason.setdefault(each.why.rstrip("."), []).append(each.what)
     sentences = [f"{count}{budgets}."]
     for why, names in by_reason.items():
-        more = f" and {len(names) - OMISSIONS_SHOWN} more" if len(names) > OMISSIONS_SHOWN else ""
-        sentences.append(f"Not compared ({len(names)}): {', '.join(names[:OMISSIONS_SHOWN])}{more}: {why}.")
+        sentences.append(f"Not compared ({len(names)}): {first_few(names)}: {why}.")
     return sentences
+
+
+def first_few(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(units.shortened(name, wording.NAME_CHARACTERS) for name in names[:NAMES_SHOWN]) + more
 
 
 def headline(result: GateResult) -> str:

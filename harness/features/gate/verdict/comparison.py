@@ -203,7 +203,7 @@ def _compare(base: Subject | None, head: Subject | None, terms: Terms) -> Compar
     reason = settled.reason or same or (f"against {base.name}" if base.name != head.name else "")
     grown: tuple[OperatorChange, ...] = ()
     if slower and base.variant and head.variant:
-        grown = operator_changes(base.variant.operators, head.variant.operators)
+        grown = operator_changes(base.variant.operators, head.variant.operators, slower)
     return Comparison(
         base,
         head,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from harness.analysis.statistics import TimeChange
 from harness.analysis.timeline.step.analysis import StepAnalysis
 from harness.analysis.timeline.step.operators import OperatorSummary
 from harness.model.kernel import Kernel
@@ -50,7 +51,7 @@ def operator_times(step: StepAnalysis, kernels: Sequence[Kernel]) -> tuple[Opera
 
 
 def operator_changes(
-    base: Sequence[OperatorTime] | None, head: Sequence[OperatorTime] | None
+    base: Sequence[OperatorTime] | None, head: Sequence[OperatorTime] | None, time: TimeChange
 ) -> tuple[OperatorChange, ...]:
     """The most added time first."""
     if not (base and head):
@@ -58,6 +59,7 @@ def operator_changes(
     # Where only one side knows its modules, every operator would seem to be new.
     if len({any(each.module for each in side) for side in (base, head)}) > 1:
         base, head = (_summed(replace(each, module=None) for each in side) for side in (base, head))
+    slowdown_ns = time.head_ns - time.base_ns
     before, changes = {_key(each): each for each in base}, []
     for new in head:
         old = before.get(_key(new))
@@ -65,7 +67,8 @@ def operator_changes(
             changes.append(OperatorChange(Growth.APPEARED, None, new))
         elif new.calls > old.calls:
             changes.append(OperatorChange(Growth.MORE_CALLS, old, new))
-        elif new.gpu_ns > LEAST_GROWTH * old.gpu_ns:
+        # Where the host made the step slower, some operator has still grown by chance.
+        elif new.gpu_ns > max(LEAST_GROWTH * old.gpu_ns, old.gpu_ns + LEAST_SHARE * slowdown_ns):
             changes.append(OperatorChange(Growth.GREW, old, new))
     least_ns = LEAST_SHARE * sum(max(each.added_ns, 0) for each in changes)
     changes = [each for each in changes if each.added_ns >= least_ns]

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from harness.analysis import units
-from harness.analysis.statistics import Verdict
+from harness.analysis.statistics import TimeChange, Verdict
 from harness.analysis.timeline.step.analysis import StepAnalysis, analyze_step
+from harness.analysis.timeline.step.gaps import idle_gaps
 from harness.analysis.timeline.step.repetition import StepMark
 from harness.features.gate.verdict.comparison import Comparison, RunComparison
-from harness.features.gate.verdict.operators import operator_changes, operator_times
+from harness.features.gate.verdict.operators import OperatorChange, operator_changes, operator_times
 from harness.features.gate.verdict.policy import TIME
 from harness.features.gate.verdict.subjects import Subject
 from harness.features.gate.verdict.times import OTHER_CARD
@@ -38,14 +39,25 @@ def with_step(compared: RunComparison) -> RunComparison | None:
     busy = change_past_band(max(before.busy_ns, 1), after.busy_ns, busy_band, time.clock)
     if time.verdict is Verdict.SAME and busy.verdict is Verdict.SLOWER:
         time, said = busy, f"{said}, which the wait for the host hides"
-    times = (operator_times(step, run.kernels) for step, run in ((before, base), (after, head)))
-    grown = operator_changes(*times) if time.verdict is Verdict.SLOWER else ()
+    grown: tuple[OperatorChange, ...] = ()
+    if time.verdict is Verdict.SLOWER:
+        old, new = operator_times(before, base.kernels), operator_times(after, head.kernels)
+        grown, said = operator_changes(old, new, time), said + _longer_wait(before, after, time)
     subjects = Subject(NAME, base, (), None), Subject(NAME, head, (), None)
     step = Comparison(*subjects, time.verdict, said, time, operators=grown)
     own = before.editable_kernels(base.kernels) & after.editable_kernels(head.kernels)
     own = own if before.operators and after.operators else set()
     rows = (row for row in compared.comparisons if row.head and row.head.kernels[0].kernel.name in own)
     return replace(compared, comparisons=(step, *rows))
+
+
+def _longer_wait(before: StepAnalysis, after: StepAnalysis, time: TimeChange) -> str:
+    """What the host does in the GPU's idle time, where more of one thing is most of the slowdown."""
+    earlier = {gap.activity: gap.idle_ns for gap in idle_gaps(before.scope)}
+    for gap in idle_gaps(after.scope):
+        if (added := gap.idle_ns - earlier.get(gap.activity, 0)) > (time.head_ns - time.base_ns) / 2:
+            return f", and the GPU is idle for {units.duration(added)} more while the host is {gap.activity}"
+    return ""
 
 
 def _may_be_a_layer(step: StepAnalysis) -> bool:
