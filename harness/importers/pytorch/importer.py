@@ -35,6 +35,11 @@ def _read(file: InputFile, _: ImportOptions) -> RankEvents | None:
             "If it was cut short, copy it again. Otherwise record it again without `with_stack`, "
             "under which some releases of PyTorch write broken JSON."
         ) from error
+    if not events.kernels and any("Launch" in name for name in events.call_names):
+        raise InputError(
+            f"{file.path} holds calls that launch kernels, but no kernels: the profiler got no records from the GPU. "
+            "Look for a warning about CUPTI in the program's output, and record again with no other profiler on."
+        )
     if not events.kernels:
         raise InputError(
             f"{file.path} holds no kernels. Record with `torch.profiler.profile`, with `ProfilerActivity.CUDA` "

@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -148,7 +149,8 @@ def test_two_traces_of_one_rank_are_sent_to_compare(tmp_path):
         (lambda text: gzip.compress(text)[:-40], "cut short"),
         (lambda text: text.replace(b"[64, 32]", b'["x", 32]'), "cannot be read"),
         (lambda text: text.replace(b"[132, 1, 1]", b'"many"'), "cannot be read"),
-        (lambda text: text.replace(b'"kernel"', b'"other"'), "ProfilerActivity.CUDA"),
+        (lambda text: text.replace(b'"kernel"', b'"other"'), "CUPTI"),
+        (lambda text: re.sub(b'"(kernel|cuda_runtime)"', b'"other"', text), "ProfilerActivity.CUDA"),
     ],
 )
 def test_a_trace_that_cannot_be_used_says_why(tmp_path, damage, remedy):
