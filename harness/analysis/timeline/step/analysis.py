@@ -138,7 +138,9 @@ def _analysis(
     reader = QueueReader(order, hardware.calibration)
 
     def typical(chosen: list[int]) -> Queue:
-        chosen = chosen[-MOST_STEPS_REPLAYED:]
+        # Those around the median, so that the replay is of the step whose time is reported.
+        chosen = sorted(chosen, key=steps.durations_ns.__getitem__)
+        chosen = chosen[max(len(chosen) - MOST_STEPS_REPLAYED, 0) // 2 :][:MOST_STEPS_REPLAYED]
         return reader.typical([steps.part(step) for step in chosen], steps.began_ns[chosen].tolist())
 
     undisturbed = [step for step in alike if steps.timed[step]]

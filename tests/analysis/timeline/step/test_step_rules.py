@@ -244,6 +244,19 @@ def test_a_stall_in_some_steps_is_held_against_the_mean_step(tmp_path, stalled, 
         assert finding.mean_step_ns == pytest.approx(17.5e6, rel=0.01)
 
 
+def test_stalls_that_begin_late_are_not_replayed_in_the_typical_step(tmp_path):
+    numbers = iter(range(31))
+
+    def step(trace):
+        trace.now += 30_000 * (next(numbers) > 20)
+        trace.call("mm", *LARGE, us=10_000)
+        trace.item()
+
+    found = step_of(stepping(step, 31), tmp_path)
+    assert found.scope.duration_ns == pytest.approx(found.duration_ns, rel=0.01)
+    assert [one.where for one in found.findings] == ["the host's work in some steps"]
+
+
 @pytest.mark.parametrize(("shown", "causes"), [(True, ["input-stall"]), (False, [])])
 def test_a_stall_amid_the_model_needs_work_that_the_trace_shows(tmp_path, shown, causes):
     def step(trace):

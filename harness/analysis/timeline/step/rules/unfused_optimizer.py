@@ -35,6 +35,7 @@ def check(scope: StepScope) -> Iterator[StepFinding | NotEvaluated]:
 
 def _finding(scope: StepScope, where: str, calls: list[TimedCall]) -> StepFinding:
     name = where.partition(".")[0]
+    model = name if name in FUSED_PASSES else "Adam"
     is_loop = not any(call.name.startswith("_foreach_") for call in calls)
     terms = [call.name.removeprefix("_foreach_") for call in calls]
     # Each parameter, or each list of them, gets the last term once.
@@ -48,17 +49,17 @@ def _finding(scope: StepScope, where: str, calls: list[TimedCall]) -> StepFindin
     launches = launches_of(calls)
     # The smallest kernels take the same time whatever they move.
     moving = max(gpu_ns(calls) - len(launches) * scope.hardware.calibration.smallest_kernel_ns, 0)
-    fused_ns = moving * min(FUSED_PASSES.get(name, ADAM_PASSES) * slowdown / passes, 1)
+    fused_ns = moving * min(FUSED_PASSES[model] * slowdown / passes, 1)
     kept = 1 / (len(set(terms)) * (TENSORS_IN_A_LAUNCH if is_loop else 1))
     host = scope.queue.with_host(launches[1:], HOST_KEPT_OF_LOOP if is_loop else HOST_KEPT_OF_FOREACH)
     fewer = replace(host, gap_ns=scope.queue.merged(launches, 0, kept).gap_ns)
     gain = scope.gain(lambda cost: fewer.with_gpu(launches, cost * fused_ns), SPREAD)
     change = f"Create the optimizer with `fused=True`: `torch.optim.{name}(..., fused=True)`."
     evidence = f"They make {len(launches):,} launches, where a few would do."
-    if round(passes) > (fewest := FUSED_PASSES.get(name, ADAM_PASSES)):
+    if round(passes) > FUSED_PASSES[model]:
         evidence = (
-            f"They read or write the parameters' size about {passes:.0f} times, where one kernel would do it "
-            f"{fewest} times."
+            f"They read or write the parameters' size about {passes:.0f} times, where a fused {model} does it "
+            f"{FUSED_PASSES[model]} times."
         )
     return scope.finding(
         CAUSE,
