@@ -122,3 +122,14 @@ def test_the_host_is_not_blamed_for_idle_time_with_work_queued(tmp_path):
     run = load([stepping(step).write(tmp_path / "trace.json")])
     assert summarize(analyze_run(run)).bound.value == "A wait on the GPU"
     assert "queued work waits" in printed(stepping(step), tmp_path)
+
+
+def test_the_modules_shares_are_of_all_the_gpus_time(tmp_path):
+    def step(trace):
+        with trace.module("Model_0"):
+            trace.call("relu", (2**20,), us=100)
+            trace.launch("in_a_graph", 900)
+
+    page = run_page(analyze_run(load([stepping(step).write(tmp_path / "trace.json")])))
+    shares = {branch.name: branch.share for branch in page.step.branches}
+    assert shares == pytest.approx({"Model_0": 0.1, "with no operator": 0.9})

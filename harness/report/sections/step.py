@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import numpy as np
 import pandas as pd
 
 from harness.analysis import units
 from harness.analysis.timeline.step.analysis import StepAnalysis
 from harness.analysis.timeline.step.attribution import Phase
 from harness.analysis.timeline.step.operators import OperatorSummary, TimedCall
+from harness.analysis.timeline.step.scope import launches_of
 from harness.model.trace import Trace
 from harness.report.page import download
 from harness.report.perfetto import events_until, perfetto_json
@@ -32,7 +34,7 @@ class Branch:
     name: str
     note: str
     time: str
-    share: float  # of all operators' time
+    share: float  # of all launches' time
     children: "tuple[Branch, ...]" = ()
     is_open: bool = False
 
@@ -48,8 +50,12 @@ class StepSection:
 
 
 def step_section(step: StepAnalysis) -> StepSection:
-    total = max(sum(one.gpu_ns for one in step.operators), 1)
+    scope = step.scope
+    unknown = int(np.delete(scope.order.durations_ns[scope.part], launches_of(scope.calls)).sum())
+    total = max(sum(one.gpu_ns for one in step.operators) + unknown, 1)
     branches = _branches(step.operators, 0, total, _least_opened_ns(step.operators))
+    if unknown:
+        branches += (Branch("with no operator", "", units.duration(unknown), unknown / total),)
     return StepSection(
         step_facts(step),
         branches if any(one.site.modules for one in step.operators) else (),
