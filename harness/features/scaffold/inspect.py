@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.analysis.units import first_few
 from harness.compile.build import build
 from harness.compile.compilers import nvrtc
 from harness.compile.compilers.triton_source import TritonKernel, names_in, parse_python, triton_kernels
@@ -145,4 +146,4 @@ def _shapes(kernel: FoundKernel, given: Shape) -> tuple[list[Shape], list[str]]:
 def _listed(names: Sequence[str], total: int, most: int = 3) -> str:
     if len(names) == total > 1:
         return "All kernels"
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return first_few(names, most)

@@ -83,8 +83,7 @@ def coverage(result: GateResult) -> list[str]:
 
 
 def first_few(names: Sequence[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(units.shortened(name, wording.NAME_CHARACTERS) for name in names[:NAMES_SHOWN]) + more
+    return units.first_few([units.shortened(name, wording.NAME_CHARACTERS) for name in names], NAMES_SHOWN)
 
 
 def headline(result: GateResult) -> str:
