@@ -12,7 +12,7 @@ from harness.system.text import read_bytes
 
 # Its events may come after pages of GPU properties, so any of the keys that can come first will do.
 OPENING = re.compile(
-    rb'\s*(\{.*"(traceEvents|schemaVersion|deviceProperties|distributedInfo)"|\[\s*\{.*"ph")', re.DOTALL
+    rb'\s*(\{.*?"(traceEvents|schemaVersion|deviceProperties|distributedInfo)"|\[\s*\{.*?"ph")', re.DOTALL
 )
 OPENING_BYTES = 16 * 2**20  # a tool that saves a trace again may put its own metadata first
 GZIP_WINDOW = 16 + zlib.MAX_WBITS
