@@ -119,17 +119,18 @@ def step_answers(step: StepAnalysis) -> tuple[Fact, Fact, Fact]:
         uncounted = "Its products, convolutions and attention, if it has any, could not all be counted"
         why = f"The run lacks {lacks[0]}" if lacks else uncounted
         peak = Fact(label, "Not known", why, Tone.QUIET)
-    if step.busy_ns < MOSTLY_BUSY * step.duration_ns:
-        idle = units.duration(step.duration_ns - step.busy_ns)
-        note = f"The GPU is idle for {idle} of the {step_noun(step)}"
-        if any(gap.activity == AHEAD for gap in idle_gaps(step.scope)[:1]):
-            causes = "It may wait for another GPU or process, or run work that the trace lacks"
-            return (
-                speed,
-                peak,
-                Fact(BOUND, "A wait on the GPU", f"{note}, mostly with work queued. {causes}."),
-            )
-        return speed, peak, Fact(BOUND, "The host", f"{note}.")
+    return speed, peak, _idleness(step) if step.busy_ns < MOSTLY_BUSY * step.duration_ns else _work(step)
+
+
+def _idleness(step: StepAnalysis) -> Fact:
+    note = f"The GPU is idle for {units.duration(step.duration_ns - step.busy_ns)} of the {step_noun(step)}"
+    if not any(gap.activity == AHEAD for gap in idle_gaps(step.scope)[:1]):
+        return Fact(BOUND, "The host", f"{note}.")
+    causes = "It may wait for another GPU or process, or run work that the trace lacks"
+    return Fact(BOUND, "A wait on the GPU", f"{note}, mostly with work queued. {causes}.")
+
+
+def _work(step: StepAnalysis) -> Fact:
     note = f"No operator is known for {'most of ' * bool(step.operators)}its kernels."
     if step.is_mostly_attributed:
         times: Counter[str] = Counter()
@@ -137,7 +138,7 @@ def step_answers(step: StepAnalysis) -> tuple[Fact, Fact, Fact]:
             times[group.name] += group.gpu_ns
         ((name, gpu_ns),) = times.most_common(1)
         note = f"The longest operator is {name}, with {units.percent(_share(step, gpu_ns))}."
-    return speed, peak, Fact(BOUND, "The GPU's work", note)
+    return Fact(BOUND, "The GPU's work", note)
 
 
 def step_facts(step: StepAnalysis) -> tuple[Fact, ...]:

@@ -16,9 +16,7 @@ from harness.model.kernel import SourceLine
 LEAST_SHARE = 0.4  # of the stretch, for a span or a call to be named as what filled it
 LEAST_IDLE_SHARE = 0.01  # of the step
 MOST_STALLS_NAMED = 10  # each takes a pass over the step's spans
-SHORTEST_HOLD_NS = (
-    100_000  # between two launches that were queued in time, which is some microseconds as a rule
-)
+SHORTEST_HOLD_NS = 100_000  # before a launch that was queued in time; some microseconds are usual
 AHEAD = "ahead: queued work waits for something that the trace does not show"
 DATA_LOADER = re.compile(r"enumerate\(DataLoader\).*")
 TELLING = (SpanKind.ANNOTATION, SpanKind.FUNCTION, SpanKind.OPERATOR)
