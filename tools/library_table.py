@@ -15,7 +15,9 @@ from harness.report.views.variants import variant_bound
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "kernels.md"
 LADDERS = (
     *("copy", "transpose", "reduce", "histogram", "divergence", "spill", "waves", "math"),
-    *("softmax", "layernorm", "fusion", "sgemm", "hgemm", "splitk", "conv", "attention"),
+    *("softmax", "layernorm", "fusion", "sgemm", "hgemm", "hgemm@awkward", "splitk", "conv"),
+    *("fp8gemm", "fp8gemm@blocks", "attention", "attention@causal", "attention@narrow"),
+    *("gemv4", "gemv4@fp4", "decode", "rmsnorm", "spmv"),
     *("graphs", "streams", "amp"),
 )
 COLUMNS = (
@@ -31,7 +33,7 @@ def row(name: str, analysis: RunAnalysis) -> str:
     best = ladder.rung(ladder.best)
     assert best and best.variant.timing
     cells = (
-        f"`{name}`",
+        ", ".join(f"`{part}`" for part in name.split("@")),
         f"`{ladder.baseline}`",
         f"`{ladder.best}`",
         units.duration(best.variant.timing.typical_ns),

@@ -6,7 +6,7 @@
 #include "images.cuh"
 
 // A tile is 128 filters by four patches, since wgmma is fastest with 256 columns. Its sums leave turned.
-constexpr int SIDE = 8, PATCHES = TILE_COLUMNS / SQUARE;
+constexpr int SLAB = DEPTH<__half>, SIDE = 8, PATCHES = TILE_COLUMNS / SQUARE;
 static_assert(SIDE * SIDE == SQUARE, "a patch leaves as one square");
 
 struct Patch {
@@ -16,9 +16,9 @@ struct Patch {
 __global__ void __launch_bounds__(THREADS, 1)
     conv_wgmma(const __grid_constant__ TensorMap y, const __grid_constant__ TensorMap x,
                const __grid_constant__ TensorMap weights, Images images, int filters) {
-  Pipeline<1> pipeline;
+  Pipeline<__half> pipeline;
   int across = (images.width + SIDE - 1) / SIDE, down = (images.height + SIDE - 1) / SIDE;
-  int banks = (filters + TILE_ROWS - 1) / TILE_ROWS, slabs_per_tap = (images.channels + DEPTH - 1) / DEPTH;
+  int banks = (filters + TILE_ROWS - 1) / TILE_ROWS, slabs_per_tap = (images.channels + SLAB - 1) / SLAB;
   int tiles = (images.count * down * across + PATCHES - 1) / PATCHES * banks;
   // The last tile's spare patches lie in an image past the batch, where TMA neither reads nor writes.
   auto patch_of = [&](int tile, int index) {
@@ -42,12 +42,12 @@ __global__ void __launch_bounds__(THREADS, 1)
       for (int index = 0; index < PATCHES; ++index) patches[index] = patch_of(tile, index);
       for (int tap = 0; tap < TAPS; ++tap) {
         for (int slab = 0; slab < slabs_per_tap; ++slab) {
-          pipeline.fill([&](Stage& stage, Barrier& full) {
-            load_box(stage.a, weights, full, slab * DEPTH, tap % 3, tap / 3, tile % banks * TILE_ROWS);
+          pipeline.fill([&](Stage<__half>& stage, Barrier& full) {
+            load_box(stage.a, weights, full, slab * SLAB, tap % 3, tap / 3, tile % banks * TILE_ROWS);
 #pragma unroll
             for (int index = 0; index < PATCHES; ++index) {
               auto [left, top, image] = patches[index];
-              load_box(stage.b[index * SQUARE], x, full, slab * DEPTH, left + tap % 3 - 1, top + tap / 3 - 1, image);
+              load_box(stage.b[index * SQUARE], x, full, slab * SLAB, left + tap % 3 - 1, top + tap / 3 - 1, image);
             }
           });
         }

@@ -80,7 +80,7 @@ def workload(batch, height, width, channels, filters):
                 grid=PerSM(1),
                 block=288,
                 arguments=[*maps, "images", "filters"],
-                shared_bytes=224 * 1024 + 64,
+                shared_bytes=225 * 1024,
                 requires="sm_90a",
             ),
             "cudnn": Library(convolve),

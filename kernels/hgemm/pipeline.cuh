@@ -1,118 +1,120 @@
-// A ring of stages in shared memory. One thread fills them by TMA, and two warpgroups multiply them into
-// a tile of 128 x 256. Both sides must go through the same number of stages.
+// One thread fills stages by TMA, and two warpgroups multiply them into a tile of 128 x 256, each 64 rows of it.
+// Both sides must go through the same number of stages.
 #pragma once
 
-#include "hopper.cuh"
+#include "ring.cuh"
 
-constexpr int TILE_ROWS = 128, TILE_COLUMNS = 256, DEPTH = 64, STAGES = 4;
-constexpr int GROUPS = 2, CONSUMERS = 128 * GROUPS, PRODUCER = CONSUMERS, THREADS = CONSUMERS + 32;
+constexpr int TILE_ROWS = 128, TILE_COLUMNS = 256, THREADS = CONSUMERS + 32;
 constexpr int SQUARE = 64;  // results leave in squares of this side
+using Sums = float[TILE_COLUMNS / 8][4];
 
+// A slab is as deep as a swizzled row is long. One wgmma takes a quarter of that.
+template <class T>
+constexpr int DEPTH = 128 / sizeof(T);
+constexpr int STEPS = 4;
+
+template <class T>
 struct Stage {
-  __half a[TILE_ROWS][DEPTH], b[TILE_COLUMNS][DEPTH];
+  T a[TILE_ROWS][DEPTH<T>], b[TILE_COLUMNS][DEPTH<T>];
 };
 
-struct SharedMemory {
-  Stage stages[STAGES];
-  __half squares[GROUPS][2][SQUARE][SQUARE];
-  Barrier full[STAGES], empty[STAGES];
-};
-static_assert(sizeof(SharedMemory) == 224 * 1024 + 64, "the launch asks for this much");
+template <class T>
+__device__ void wgmma_64x256(Sums& sums, unsigned long long a, unsigned long long b, bool accumulate) {
+  if constexpr (sizeof(T) == 2) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %130, 0; wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 "
+                 PLACES_128 ", %128, %129, p, 1, 1, 0, 0; }"
+                 : SUMS_64(0), SUMS_64(16) : "l"(a), "l"(b), "r"(int(accumulate)));
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %130, 0; wgmma.mma_async.sync.aligned.m64n256k32.f32.e4m3.e4m3 "
+                 PLACES_128 ", %128, %129, p, 1, 1; }"
+                 : SUMS_64(0), SUMS_64(16) : "l"(a), "l"(b), "r"(int(accumulate)));
+  }
+}
 
-// The shuffle tells the compiler that a warp agrees, so that it keeps descriptors in uniform registers.
-__device__ inline int warpgroup() { return __shfl_sync(~0u, threadIdx.x / 128, 0); }
-
-// BLOCKS is the size of the cluster, whose blocks write into each other's stages.
-template <int BLOCKS>
+// T is __half or __nv_fp8_e4m3, and BLOCKS the size of the cluster.
+template <class T, int BLOCKS = 1>
 class Pipeline {
-  SharedMemory& shared;
-  int group = warpgroup();
+  struct SharedMemory {
+    Ring<Stage<T>, 4, BLOCKS> ring;
+    __half squares[GROUPS][2][SQUARE][SQUARE];
+  };
+  static_assert(sizeof(SharedMemory) == 225 * 1024, "the launch asks for this much");
+
+  SharedMemory& shared = dynamic_memory<SharedMemory>();
   unsigned turn = 0;  // stages that this thread has gone through
 
-  __device__ static SharedMemory& dynamic_memory() {
-    extern __shared__ __align__(1024) char memory[];
-    return *reinterpret_cast<SharedMemory*>(memory);
-  }
-
-  __device__ void release(unsigned finished) {
-    int lane = threadIdx.x % 32;
-    if (lane >= BLOCKS) return;
-    if constexpr (BLOCKS == 1) arrive(shared.empty[finished % STAGES]);
-    else arrive_in_block(shared.empty[finished % STAGES], lane);
-  }
-
  public:
-  __device__ Pipeline() : shared(dynamic_memory()) {
-    if (threadIdx.x == 0) {
-      for (int stage = 0; stage < STAGES; ++stage) {
-        initialise(shared.full[stage], 1);
-        initialise(shared.empty[stage], BLOCKS * CONSUMERS / 32);
-      }
-      publish_to_tma();
-    }
+  const int group = warpgroup();
+
+  __device__ Pipeline() {
+    if (threadIdx.x == 0) shared.ring.prepare();
     if constexpr (BLOCKS == 1) __syncthreads();
     else sync_cluster();
   }
 
   __device__ bool is_consumer() const { return group < GROUPS; }
 
-  // `load(stage, barrier)` starts the copies that, with those of the cluster's other blocks, fill the stage.
   template <class Load>
   __device__ void fill(Load load) {
-    int stage = turn % STAGES;
-    // A new barrier counts as having ended an odd phase, so the first lap does not wait.
-    wait_for_phase(shared.empty[stage], (turn / STAGES + 1) % 2);
-    arrive_expecting(shared.full[stage], sizeof(Stage));
-    load(shared.stages[stage], shared.full[stage]);
-    ++turn;
+    shared.ring.fill(turn++, load);
   }
+
+  // The slabs from `first` to before `end`, for the tile of a @ b.T that has this corner.
+  __device__ void load(const TensorMap& a, const TensorMap& b, int2 corner, int first, int end) {
+    for (int slab = first; slab < end; ++slab) {
+      fill([&](Stage<T>& stage, Barrier& full) {
+        load_box(stage.a, a, full, slab * DEPTH<T>, corner.y);
+        load_box(stage.b, b, full, slab * DEPTH<T>, corner.x);
+      });
+    }
+  }
+
+  __device__ const Stage<T>& next() { return shared.ring.wait(turn++); }
+
+  // The stage that `next` gave last, or that many before it.
+  __device__ void release(int earlier = 0) { shared.ring.release(turn - 1 - earlier); }
 
   // Sets the sums to the product of the next `slabs` stages, of which there is at least one.
   __device__ void multiply(Sums& sums, int slabs) {
-    for (int slab = 0; slab < slabs; ++slab, ++turn) {
-      const Stage& stage = shared.stages[turn % STAGES];
-      wait_for_phase(shared.full[turn % STAGES], turn / STAGES % 2);
+    for (int slab = 0; slab < slabs; ++slab) {
+      const Stage<T>& stage = next();
       begin_products();
 #pragma unroll
-      for (int step = 0; step < DEPTH / 16; ++step) {
-        wgmma_64x256x16(sums, describe(stage.a[group * 64], step), describe(stage.b, step), slab > 0 || step > 0);
-      }
+      for (int step = 0; step < STEPS; ++step)
+        wgmma_64x256<T>(sums, describe(stage.a[group * 64], step), describe(stage.b, step), slab > 0 || step > 0);
       commit_products();
       // This slab's products stay in flight, so the tensor cores have work while the next is issued.
-      wait_for_earlier_products();
-      if (slab > 0) release(turn - 1);
+      wait_for_products<1>();
+      if (slab > 0) release(1);
     }
-    wait_for_sums(sums);
-    release(turn - 1);
+    wait_for_products<0>();
+    pin(sums);
+    release();
   }
 
   // Rounds the sums into squares, transposed if TURNED. `store(square, row, column)` starts the copy of
   // the square that has this corner in the tile.
   template <bool TURNED, class Store>
   __device__ void write(const Sums& sums, Store store) {
-    unsigned warp = threadIdx.x / 32 % 4, lane = threadIdx.x % 32;
     bool leads = threadIdx.x % 128 == 0;
 #pragma unroll
     for (int index = 0; index < TILE_COLUMNS / SQUARE; ++index) {
       const void* square = shared.squares[group][index % 2];
       if (leads) wait_for_stores<1>();
       sync_warpgroup(group);
-#pragma unroll
-      for (int step = 0; step < SQUARE / 16; ++step) {
-        const float *left = sums[8 * index + 2 * step], *right = sums[8 * index + 2 * step + 1];
-        unsigned quarters[4] = {round_pair(left[0], left[1]), round_pair(left[2], left[3]),
-                                round_pair(right[0], right[1]), round_pair(right[2], right[3])};
-        unsigned rows = shared_address(square) + (TURNED ? step : warp) * 16 * 128;
-        if constexpr (TURNED) store_quarters_turned(rows + stepped(quarters_across<128>(lane), warp), quarters);
-        else store_quarters(rows + stepped(quarters_down<128>(lane), step), quarters);
-      }
-      publish_to_tma();
+      stage_square<TURNED>(square, sums + 8 * index);
       sync_warpgroup(group);
       if (leads) {
         store(square, group * SQUARE, index * SQUARE);
         commit_stores();
       }
     }
+  }
+
+  __device__ void write(const Sums& sums, const TensorMap& c, int2 corner) {
+    write<false>(sums, [&](const void* square, int row, int column) {
+      store_box(c, square, corner.x + column, corner.y + row);
+    });
   }
 
   // Shared memory must outlive the stores that read it, and the arrivals from other blocks.

@@ -5,13 +5,16 @@ It computes a @ b.T, as a linear layer does. n and k must be multiples of 8, so 
 
 from math import ceil
 
-from harness import Input, InputError, Launch, Library, Output, PerSM, TensorMap, Variant, Workload
+from harness import Input, InputError, Launch, Library, Output, PerSM, Scratch, TensorMap, Variant, Workload
 
 sizes = {
     "large": {"m": 4096, "n": 4096, "k": 4096},
+    "awkward": {"m": 2304, "n": 2048, "k": 8192},  # 144 large tiles, for an H100's 132 SMs
     "odd": {"m": 333, "n": 264, "k": 328},
     "one": {"m": 1, "n": 8, "k": 8},
 }
+MOST_SMS = 144  # of a Hopper chip
+HANDOVER_WORDS = 16 * 256 + 4  # a warp's sums, and its flag
 
 
 def cublas(c, a, b):
@@ -25,17 +28,18 @@ def workload(m, n, k):
         raise InputError(f"n and k must be multiples of 8 for 16-byte accesses, not {n} and {k}.")
     tiles = ceil(n / 128), ceil(m / 128)
 
-    def on_hopper(file, kernel, rows_of_b, cluster=None):
+    def on_hopper(rung, grid, *more, rows_of_b=256, **options):
         boxes = {"c": (64, 64), "a": (128, 64), "b": (rows_of_b, 64)}
+        maps = (TensorMap(name, box, swizzle_bytes=128) for name, box in boxes.items())
         return Launch(
-            file,
-            kernel,
-            grid=PerSM(1),
+            f"{rung}.cu",
+            f"hgemm_{rung[2:]}",
+            grid,
             block=288,
-            arguments=[*(TensorMap(name, box, swizzle_bytes=128) for name, box in boxes.items()), m, n, k],
-            shared_bytes=224 * 1024 + 64,
-            cluster=cluster,
+            arguments=[*maps, m, n, k, *more],
+            shared_bytes=225 * 1024,
             requires="sm_90a",
+            **options,
         )
 
     return Workload(
@@ -43,6 +47,7 @@ def workload(m, n, k):
             "c": Output("fp16", (m, n)),
             "a": Input("fp16", (m, k)),
             "b": Input("fp16", (n, k)),
+            "handovers": Scratch("int32", (MOST_SMS, 8, HANDOVER_WORDS), 0),
             "m": m,
             "n": n,
             "k": k,
@@ -57,8 +62,13 @@ def workload(m, n, k):
             ),
             "2_wmma": Launch("2_wmma.cu", "hgemm_wmma", tiles, 256),
             "3_mma": Launch("3_mma.cu", "hgemm_mma", tiles, 128, shared_bytes=96 * 1024, requires="sm_80"),
-            "4_wgmma": on_hopper("4_wgmma.cu", "hgemm_wgmma", rows_of_b=256),
-            "5_multicast": on_hopper("5_multicast.cu", "hgemm_multicast", rows_of_b=128, cluster=2),
+            "4_wgmma": on_hopper("4_wgmma", ceil(m / 128) * ceil(n / 256)),
+            "5_multicast": on_hopper(
+                "5_multicast", 2 * ceil(m / 256) * ceil(n / 256), rows_of_b=128, cluster=2
+            ),
+            "6_persistent": on_hopper("6_persistent", PerSM(1)),
+            # Its blocks wait for each other, so all must run at once.
+            "7_stream_k": on_hopper("7_stream_k", PerSM(1), "handovers", cooperative=True),
             "cublas": Library(cublas),
         },
     )

@@ -105,7 +105,7 @@ def workload(n):
         arguments={
             # Every variant starts from a host copy of x, and returns y as a host tensor.
             "y": Output("fp32", n),
-            "x": Input("fp32", n, Uniform(-0.9, 0.9)),
+            "x": Input("fp32", n, Uniform(-0.9, 0.9), constant=True),
             "arrived": Scratch("fp32", n),
             "leaving": Scratch("fp32", n),
         },

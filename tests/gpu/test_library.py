@@ -22,6 +22,7 @@ SLOW = ("attention", "amp", "softmax", "graphs", "streams")
 QUICK = (
     *("hgemm", "copy", "waves", "conv", "transpose", "math", "sgemm"),
     *("reduce", "fusion", "splitk", "divergence", "layernorm", "histogram", "spill"),
+    *("fp8gemm", "gemv4", "spmv", "decode", "rmsnorm"),
 )
 CASES = [
     f"{name}-{size}"

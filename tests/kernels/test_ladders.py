@@ -19,6 +19,10 @@ ROOF_SHARES = {
     "softmax": 0.88,
     "layernorm": 0.88,
     "fusion": 0.88,
+    "gemv4": 0.85,
+    "gemv4@fp4": 0.85,
+    "decode": 0.9,
+    "rmsnorm": 0.95,
 }
 # Rungs that lessen a cause without removing it, or whose cause has no rule: the counter, and the most that is left.
 FALLS = [
@@ -52,6 +56,7 @@ GAINS = [
     ("math", "1_double", "2_float", 1.05),
     ("math", "2_float", "3_reciprocal", 1.05),
     ("math", "3_reciprocal", "4_intrinsic", 1.05),
+    ("hgemm@awkward", "6_persistent", "7_stream_k", 1.15),
     ("splitk", "1_large_tiles", "3_split", 4),
     ("splitk", "2_small_tiles", "3_split", 4),
     ("streams", "2_pinned", "3_overlapped", 1.4),
@@ -66,10 +71,14 @@ LIBRARY_SHARES = [
     ("sgemm", "cublas", 0.85),
     ("hgemm", "cublas", 0.85),
     ("conv", "cudnn", 0.5),
-    ("attention", "flash", 0.7),
+    ("attention", "flash", 1),
+    ("attention@causal", "cudnn", 0.9),
+    ("fp8gemm", "cublaslt_fast", 0.95),
+    ("spmv", "cusparse", 1),
 ]
 # Floors, so that a slow microbenchmark or library cannot flatter a rung.
-LEAST_DRAM_BYTES_PER_SECOND, FLASH_FLOPS_PER_SECOND = 3.0e12, 354e12
+LEAST_DRAM_BYTES_PER_SECOND = 3.0e12
+LEAST_FLOPS_PER_SECOND = {"attention": 550e12, "fp8gemm": 1300e12}
 LEAST_READ_BYTES = 256e6  # five times L2
 
 
@@ -123,7 +132,7 @@ def test_the_best_rung_is_near_the_dram_roof(name):
     assert share.fraction >= ROOF_SHARES[name]
 
 
-@pytest.mark.parametrize("name", ["copy", "transpose", "reduce", "histogram"])
+@pytest.mark.parametrize("name", ["copy", "transpose", "reduce", "histogram", "gemv4", "decode", "rmsnorm"])
 def test_the_input_is_too_large_for_the_cache(name):
     problem = analysis_of(name).run.problem
     assert problem.least_bytes - problem.written_bytes >= LEAST_READ_BYTES
@@ -145,9 +154,10 @@ def test_the_best_rung_holds_up_against_the_library(name, library, share):
     assert gain(name, library, best_in_cuda(name)).value > share
 
 
-def test_attention_holds_up_against_flash_at_its_best():
-    seconds = variant("attention", best_in_cuda("attention")).timing.typical_ns / 1e9
-    assert analysis_of("attention").run.problem.useful_flops / seconds >= 0.7 * FLASH_FLOPS_PER_SECOND
+@pytest.mark.parametrize(("name", "least"), LEAST_FLOPS_PER_SECOND.items())
+def test_the_best_rung_reaches_its_rate(name, least):
+    seconds = variant(name, best_in_cuda(name)).timing.typical_ns / 1e9
+    assert analysis_of(name).run.problem.useful_flops / seconds >= least
 
 
 def test_a_graph_beats_the_queue_without_a_profiler():

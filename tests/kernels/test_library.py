@@ -54,6 +54,11 @@ def test_each_size_describes_a_workload(name):
         ("splitk", "k=1001", "multiples of 4"),
         ("hgemm", "k=12", "multiples of 8"),
         ("conv", "channels=3", "multiples of 8"),
+        ("fp8gemm", "k=24", "multiples of 16"),
+        ("gemv4", "k=192", "multiple of 128"),
+        ("decode", "step=4000", "needs a token"),
+        ("rmsnorm", "columns=20000", "one block's registers"),
+        ("spmv", "rows=10", "longest row"),
     ],
 )
 def test_a_size_that_the_kernels_cannot_handle_is_refused(name, size, constraint):
@@ -68,6 +73,9 @@ def test_a_size_that_the_kernels_cannot_handle_is_refused(name, size, constraint
         ("sgemm", "6_double_buffered", ["FFMA", "LDS.128", "LDG.E.128"]),
         ("hgemm", "3_mma", ["HMMA", "LDSM", "LDGSTS"]),
         ("hgemm", "5_multicast", ["HGMMA", "UTMALDG.2D.MULTICAST", "UTMASTG"]),
+        ("hgemm", "7_stream_k", ["HGMMA", "UTMALDG", "UTMASTG"]),
+        ("fp8gemm", "1_promoted", ["QGMMA", "USETMAXREG"]),
+        ("attention", "6_overlapped", ["HGMMA", "UTMALDG.4D", "USETMAXREG"]),
         ("conv", "4_wgmma", ["HGMMA", "UTMALDG.4D", "UTMASTG.4D"]),
         ("attention", "3_tensor_cores", ["HMMA", "LDSM", "LDGSTS"]),
     ],
