@@ -126,12 +126,18 @@ def machine_options(**given: Any) -> "MachineOptions":
     return MachineOptions(**given)
 
 
-def start_ahead(machine: "MachineOptions", pool: "GpuPool") -> None:
-    """Call it before a command's imports."""
+def start_ahead(machine: "MachineOptions", pool: "GpuPool", counted_with: str | None = None) -> None:
+    """Call it before a command's imports. `counted_with` is the cache mode, if counters will be collected."""
     from harness.measure.machine import starting_ahead
 
-    if not pool.spreads:
-        click.get_current_context().with_resource(starting_ahead(machine))
+    if pool.spreads:
+        return
+    workers = click.get_current_context().with_resource(starting_ahead(machine))
+    if counted_with:
+        from harness.measure.backends.ncu import expect_counting
+        from harness.model.conditions import CacheMode
+
+        expect_counting(machine, workers, CacheMode(counted_with))
 
 
 def all_of(decorators: Sequence[Decorator], command: Callback) -> Callback:

@@ -75,7 +75,7 @@ def command(
 
     WORKLOAD is a name from `harness list`, or a folder with a workload.py.
     """
-    options.start_ahead(machine, pool)
+    options.start_ahead(machine, pool, None if no_counters or sweep else cache)
     from harness.cli.output import keep, loading_the_report, show, show_sweep, showing_anyway
     from harness.cli.progress import showing_progress
     from harness.distribute.shard import Shard

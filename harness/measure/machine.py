@@ -94,14 +94,14 @@ _ahead: contextvars.ContextVar[list[tuple[Path, Workers]]] = contextvars.Context
 
 
 @contextlib.contextmanager
-def starting_ahead(options: MachineOptions) -> Iterator[None]:
+def starting_ahead(options: MachineOptions) -> Iterator[Workers]:
     """Starts the workers of the first `open_machine` inside it, while this process still loads its libraries."""
     with _workers() as (scratch, workers), contextlib.ExitStack() as undo:
         _expect_timing(options, workers)
         with contextlib.suppress(OSError):
             workers.expect(Task.PROBE, None, torch=False)
         undo.callback(_ahead.reset, _ahead.set([(scratch, workers)]))
-        yield
+        yield workers
 
 
 @contextlib.contextmanager
@@ -127,6 +127,7 @@ def open_machine(options: MachineOptions, progress: Progress, *, timing: bool = 
         try:
             # The workers end before the lock is released, whatever happens.
             with gpu_lock(gpu.identity, progress), contextlib.closing(workers):
+                workers.prime(options.device)
                 yield Machine(gpu, options, scratch, progress, workers)
         finally:
             if options.keep_raw:

@@ -12,6 +12,7 @@ from pathlib import Path
 from harness.measure.worker.protocol import (
     EVENTS_FILE,
     JOB_FILE,
+    PRIME_FILE,
     TIMING,
     Event,
     EventReader,
@@ -22,6 +23,7 @@ from harness.measure.worker.protocol import (
 )
 from harness.model.codec import encode
 from harness.system import process
+from harness.system.files import replace_content
 from harness.system.gpu_process import run_contained
 
 Progress = Callable[[str], None]
@@ -33,7 +35,7 @@ SILENCE_SECONDS = 300
 
 
 class WorkerProcess:
-    """Until it is given a job, the worker only loads its libraries. It has no context on the GPU."""
+    """Until it is given a job, the worker only loads its libraries. It has no context, unless it is primed."""
 
     MODULE = "harness.measure.worker.main"
     POLL_SECONDS = 0.02  # often enough for the progress line, and idle beside the worker
@@ -41,6 +43,7 @@ class WorkerProcess:
     def __init__(self, task: Task, scratch: Path, profiler: Profiler | None, flags: Sequence[str]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix=f"{task}-", dir=scratch))
         self._profiler, self._dismissed, self._deadline = profiler, False, float("inf")
+        self._primed = False
         worker = process.python_module(self.MODULE, str(self.folder), *flags)
         command = process.Command(
             [*self._arguments(profiler), *worker],
@@ -69,6 +72,11 @@ class WorkerProcess:
             if ended or (events and isinstance(events[-1], Finished) and self._has_left()):
                 return events
 
+    def prime(self, ordinal: int) -> None:
+        if not self._primed:
+            self._primed = True
+            self._tell(PRIME_FILE, str(ordinal))
+
     def completed(self) -> process.Completed:
         return self._end.result()
 
@@ -85,8 +93,7 @@ class WorkerProcess:
         futures.wait([self._end])
 
     def _tell(self, name: str, text: str) -> None:
-        (partial := self.folder / f"{name}.partial").write_text(text, encoding="utf-8")
-        partial.rename(self.folder / name)
+        replace_content(self.folder / name, text.encode(), durable=False)
 
     def _has_died(self) -> bool:
         """Whether the worker has ended inside a process that goes on."""

@@ -1,5 +1,6 @@
 """Runs workers, alone or under a profiler, and starts one again without a variant that took it down."""
 
+import contextlib
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -81,6 +82,19 @@ class Workers:
     def expected(self, task: Task, *, profiled: bool) -> int:
         return sum(waiting is task and bool(under) == profiled for waiting, under, _ in self._waiting)
 
+    def prime(self, ordinal: int) -> None:
+        """Has the next ncu count an empty launch at its first turn. Call it with the GPU's lock."""
+        for worker in [worker for task, _, worker in self._waiting if task is Task.COUNT][:1]:
+            with contextlib.suppress(OSError):  # its job will say why
+                worker.prime(ordinal)
+
+    def expect_only(self, task: Task, profiler: Profiler) -> None:
+        """Ends the workers that wait for such a job under other options."""
+        for entry in [each for each in self._waiting if each[0] is task and not each[2].runs_under(profiler)]:
+            self._waiting.remove(entry)
+            entry[2].dismiss()
+            entry[2].join()
+
     def run(self, job: Job, progress: Progress, profiler: Profiler | None = None) -> WorkerOutput:
         """The last worker's output, with the failures of the earlier ones."""
         failures: list[Failed] = []
@@ -117,7 +131,7 @@ class Workers:
 
     def _take(self, task: Task, profiler: Profiler | None) -> WorkerProcess | None:
         for place, (expected, _, worker) in enumerate(self._waiting):
-            if expected is task and worker.runs_under(profiler):
+            if expected is task and worker.runs_under(profiler) and not worker.ended():
                 return self._waiting.pop(place)[2]
         return None
 

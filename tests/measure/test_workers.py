@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+from dataclasses import replace
 
 import pytest
 
-from harness.measure.worker.protocol import Job, NoGpu, Task
+from harness.measure.worker.protocol import PRIME_FILE, PRIMED_FILE, Job, NoGpu, Task
 from harness.measure.workers import Workers
 from tests.measure.test_leftovers import is_running, soon
 
@@ -52,3 +53,32 @@ def test_a_worker_whose_job_never_comes_is_ended(workers, tmp_path):
     workers.close()
     assert not is_running(folder)
     assert not (folder / "events.jsonl").exists()
+
+
+def test_a_worker_under_a_wrong_guess_is_ended_and_the_right_one_stays(workers, tmp_path):
+    right = under('echo right; "$@"')
+    workers.expect(Task.COUNT, under('echo $$ >pid.new; mv pid.new pid; exec "$@"'), torch=False)
+    (wrong,) = tmp_path.iterdir()
+    workers.expect(Task.COUNT, right, torch=False)
+    assert soon((wrong / "pid").exists)
+    workers.expect_only(Task.COUNT, right)
+    assert not is_running(wrong)
+    assert workers.expected(Task.COUNT, profiled=True) == 1
+
+
+def test_a_worker_that_cannot_prime_ncu_still_does_its_job(workers, tmp_path):
+    workers.expect(Task.COUNT, None, torch=False)
+    (folder,) = tmp_path.iterdir()
+    workers.prime(0)
+    assert soon(lambda: not (folder / PRIME_FILE).exists())
+    workers.prime(0)
+    assert not (folder / PRIME_FILE).exists() and not (folder / PRIMED_FILE).exists()
+    outcome = workers.run(replace(PROBE, task=Task.COUNT), print)
+    assert (outcome.folder, len(outcome.all(NoGpu))) == (folder, 1)
+
+
+def test_a_worker_that_ended_while_it_waited_is_replaced(workers, tmp_path):
+    once = under('[ -e ../failed ] && exec "$@"; touch ../failed')
+    workers.expect(Task.PROBE, once, torch=False)
+    workers._started[0].join()
+    assert len(workers.run(PROBE, print, once).all(NoGpu)) == 1

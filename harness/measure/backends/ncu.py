@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.compile.opcodes import features_of
 from harness.compile.sources import is_own_source, source_name
+from harness.errors import HarnessError
 from harness.importers.ncu.container import DamageError, count_kernel_results
 from harness.importers.ncu.metrics import EVERY_FEATURE, Feature, collected_names, idle_fields
 from harness.importers.ncu.report import read_launches
@@ -17,15 +18,16 @@ from harness.importers.ncu.values import kernel_from
 from harness.measure.backends.interface import Counted, Launches
 from harness.measure.backends.nsys import output_name
 from harness.measure.backends.options import taken
-from harness.measure.machine import Machine
-from harness.measure.worker.protocol import RANGE_PREFIX, Job, Task
-from harness.measure.workers import Profiler, WorkerOutput
+from harness.measure.machine import Machine, MachineOptions
+from harness.measure.worker.protocol import PRIMED_FILE, RANGE_PREFIX, Job, Task
+from harness.measure.workers import Profiler, WorkerOutput, Workers
 from harness.model.conditions import CacheMode
 from harness.model.kernel import Kernel
 from harness.model.kernel_keys import distinct, keys_of_call
+from harness.store.cache import recall, remember
 from harness.system.logs import keep_log
 from harness.system.tool_failures import NO_KERNELS, tool_failure
-from harness.system.tools import Tool
+from harness.system.tools import Tool, find_tool
 
 REPORT_FILE, EARLY_COPY = "counters.ncu-rep", "counters-so-far"
 BETWEEN_START_AND_STOP = ("--profile-from-start=off",)
@@ -35,6 +37,7 @@ SMALL_SAMPLE_BUFFER = (f"--warp-sampling-buffer-size={4 << 20}",)
 # Each counted launch costs about 0.4 s. Past this many repeats of its kernels, a variant is cheaper in a
 # process of its own, where ncu can skip them: its filters know names and shapes, but not variants.
 MOST_REPEATS = 16
+LAST_FEATURES = "features of the last profile"  # a key in the cache
 
 
 def ncu_arguments(
@@ -58,6 +61,21 @@ def ncu_arguments(
         *filters,
         f"--export={output_name(folder / REPORT_FILE)}",
     ]
+
+
+def expect_counting(options: MachineOptions, workers: Workers, cache: CacheMode) -> None:
+    """Starts ncu before anything is compiled, for code like that of the last profile. A wrong guess costs a start."""
+    with contextlib.suppress(HarnessError, OSError):  # the job itself will say why
+        features = frozenset(map(Feature, (recall(str, LAST_FEATURES) or "").splitlines()))
+        profiler = _job_profiler(find_tool("ncu", options.ncu), cache, features, ())
+        workers.expect(Task.COUNT, profiler, torch=features == EVERY_FEATURE)
+
+
+def _job_profiler(
+    ncu: Tool, cache: CacheMode, features: Collection[Feature], filters: Sequence[str]
+) -> Profiler:
+    filters = [*BETWEEN_START_AND_STOP, *taken(ncu, SMALL_SAMPLE_BUFFER), *filters]
+    return functools.partial(ncu_arguments, ncu, cache=cache, filters=filters, features=features)
 
 
 def is_listed(kernels: Sequence[Kernel]) -> bool:
@@ -93,10 +111,12 @@ class NcuReader:
         self._features = self._possible_features()
         self.version = self._ncu.version()
         for labels, filters in self._groups({label: distinct(own) for label, own in compiled.items()})[:1]:
-            self._expect(labels, filters)
+            self._expect_first(labels, filters)
 
     def count(self, timed: Launches, counted: Counted) -> None:
         groups = self._groups(timed)
+        for _, filters in groups[:1]:
+            self._machine.workers.expect_only(Task.COUNT, self._profiler(filters))
         for place, (labels, filters) in enumerate(groups):
             for following in groups[place + 1 : place + 2]:
                 self._expect(*following)
@@ -115,17 +135,21 @@ class NcuReader:
     def _possible_features(self) -> frozenset[Feature]:
         return possible_features(self._compiled) if not self._python & set(self._compiled) else EVERY_FEATURE
 
+    def _expect_first(self, labels: Sequence[str], filters: Sequence[str]) -> None:
+        workers = self._machine.workers
+        remember("\n".join(self._features), LAST_FEATURES)
+        workers.expect_only(Task.COUNT, self._profiler(filters))
+        if not workers.expected(Task.COUNT, profiled=True):
+            self._expect(labels, filters)
+        # Python steps are counted once nsys has written its trace, and the GPU is free meanwhile.
+        if self._python and not filters:
+            workers.prime(self._machine.options.device)
+
     def _expect(self, labels: Sequence[str], filters: Sequence[str]) -> None:
         self._machine.expect(Task.COUNT, self._profiler(filters), torch=bool(self._python & set(labels)))
 
     def _profiler(self, filters: Sequence[str]) -> Profiler:
-        return functools.partial(
-            ncu_arguments,
-            self._ncu,
-            cache=self._job.cache,
-            filters=[*BETWEEN_START_AND_STOP, *taken(self._ncu, SMALL_SAMPLE_BUFFER), *filters],
-            features=self._features,
-        )
+        return _job_profiler(self._ncu, self._job.cache, self._features, filters)
 
     def _report(self, outcome: WorkerOutput, labels: Sequence[str]) -> tuple[Path | None, int]:
         """With the number of its launches that belong to earlier jobs."""
@@ -133,7 +157,8 @@ class NcuReader:
         if not self._python & set(labels) and not outcome.failures():
             with contextlib.suppress(OSError):
                 copy = shutil.copyfile(outcome.folder / REPORT_FILE, outcome.folder / EARLY_COPY)
-                if launches_in(copy) == sum(len(self._compiled[label]) for label in labels):
+                primed = (outcome.folder / PRIMED_FILE).exists()
+                if launches_in(copy) == primed + sum(len(self._compiled[label]) for label in labels):
                     return copy, 0
         return outcome.written(REPORT_FILE), 0
 

@@ -64,6 +64,9 @@ class ResidentNcuReader(NcuReader):
     def _resident(self) -> ResidentProcess:
         return self._workers.keep(Task.COUNT, self._profiler(()), torch=bool(self._python))
 
+    def _expect_first(self, labels: Sequence[str], filters: Sequence[str]) -> None:
+        self._expect(labels, filters)
+
     def _expect(self, labels: Sequence[str], filters: Sequence[str]) -> None:
         """ncu's filters count launches from its start, so a job that needs them has an ncu of its own."""
         if filters:

@@ -17,17 +17,19 @@ MARK_SOURCE = f'extern "C" __global__ void {MARK_KERNEL}() {{}}'.encode()
 MARGIN_SECONDS = 0.002
 
 
+def mark_launch(gpu: Gpu) -> PreparedLaunch:
+    cubin = reuse.compile_text(MARK_SOURCE, "mark.cu", gpu.architecture, (), (), {}).cubin
+    assert cubin
+    return PreparedLaunch(load_function(load_module(cubin), MARK_KERNEL), Shape((1, 1, 1), (1, 1, 1)), ())
+
+
 class ActivityMarks(Marks):
     """PyTorch records no NVTX ranges, so an empty kernel goes before and after each call. For one job."""
 
     warm_up_seconds = 0.01  # a GPU that has a context stays at its clock
 
     def __init__(self, gpu: Gpu, folder: Path) -> None:
-        cubin = reuse.compile_text(MARK_SOURCE, "mark.cu", gpu.architecture, (), (), {}).cubin
-        assert cubin
-        function = load_function(load_module(cubin), MARK_KERNEL)
-        self._mark = PreparedLaunch(function, Shape((1, 1, 1), (1, 1, 1)), ())
-        self._folder = folder
+        self._mark, self._folder = mark_launch(gpu), folder
         self._labels: list[str] = []
         self._profile: Any = None
 

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import importlib
+import signal
 import sys
 import threading
 import time
@@ -10,9 +11,15 @@ from pathlib import Path
 
 from cuda.bindings import driver
 
+from harness.measure.worker.activity import mark_launch
+from harness.measure.worker.driver import check, synchronize
 from harness.measure.worker.gpu import open_gpu
-from harness.measure.worker.protocol import JOB_FILE, POLL_SECONDS, Task, job_in
+from harness.measure.worker.protocol import JOB_FILE, POLL_SECONDS, PRIME_FILE, Task, job_in
 from harness.measure.worker.roofs.microbenchmarks import compiled
+from harness.measure.worker.sampling import profiled
+from harness.measure.worker.turns import short_turn, wait_on_gpu
+
+PRIMING_SECONDS = 20  # it takes two, unless another ncu holds the GPU's counters
 
 
 def load_libraries(torch: bool) -> None:
@@ -36,12 +43,35 @@ def wait_for_job(folder: Path, torch: bool) -> None:
         opening.join()
     start_driver()
     while not (folder / JOB_FILE).exists():
+        if (folder / PRIME_FILE).exists():
+            _prime(folder)
         time.sleep(POLL_SECONDS)
 
 
 def start_driver() -> None:
     with contextlib.suppress(Exception):
         driver.cuInit(0)
+
+
+def _prime(folder: Path) -> None:
+    """ncu takes over a second longer for the first launch that it counts, so it gets an empty one."""
+    ordinal = int((folder / PRIME_FILE).read_bytes())
+    (folder / PRIME_FILE).unlink()
+    with contextlib.suppress(Exception), short_turn(folder):
+        mode = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE
+        # In any compute mode but the default, this context would keep the timing worker out.
+        exclusive = check(driver.cuDeviceGetAttribute(mode, open_gpu(ordinal, context=False).handle))
+        if exclusive or (folder / JOB_FILE).exists():
+            return
+        wait_on_gpu(folder)
+        launch = mark_launch(open_gpu(ordinal))
+        signal.alarm(PRIMING_SECONDS)  # ends this process, and so its turn
+        try:
+            with profiled():
+                launch()
+                synchronize()
+        finally:
+            signal.alarm(0)
 
 
 def _open_meanwhile(folder: Path, loaded: threading.Event) -> None:

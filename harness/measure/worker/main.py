@@ -32,6 +32,7 @@ from harness.measure.worker.roofs.measuring import measure_roofs
 from harness.measure.worker.roofs.microbenchmarks import l2_flush, shared_memory_filler
 from harness.measure.worker.sampling import call_each, count, profiled, sample
 from harness.measure.worker.torch_bridge import load_torch
+from harness.measure.worker.turns import take_turn
 
 LIBRARIES = ("torch", "triton")
 
@@ -42,7 +43,15 @@ def main(folder: Path) -> None:
 
 
 def _alone(job: Job, gpu: Gpu, channel: Channel) -> None:
-    work(job, gpu, channel, Monitor(gpu, 1 + job.parent_on_gpu))
+    monitor = Monitor(gpu, 1 + job.parent_on_gpu)
+
+    def alone() -> None:
+        monitor.own_processes += take_turn(channel.folder)
+
+    # Verification can share the GPU with a worker that primes ncu.
+    if job.task not in (Task.PROBE, Task.TIME):
+        alone()
+    work(job, gpu, channel, monitor, alone)
 
 
 def answer(job: Job, channel: Channel, do: Callable[[Job, Gpu, Channel], None]) -> None:
@@ -63,7 +72,9 @@ def answer(job: Job, channel: Channel, do: Callable[[Job, Gpu, Channel], None]) 
     )
 
 
-def work(job: Job, gpu: Gpu, channel: Channel, monitor: Monitor) -> None:
+def work(
+    job: Job, gpu: Gpu, channel: Channel, monitor: Monitor, before_timing: Callable[[], None] = lambda: None
+) -> None:
     if job.task is Task.PROBE:
         count_shown = check(driver.cuDeviceGetCount())
         version = monitor.driver_version() or "unknown"
@@ -84,14 +95,16 @@ def work(job: Job, gpu: Gpu, channel: Channel, monitor: Monitor) -> None:
         call_each(_reloaded(job, channel))
     else:
         if job.task is Task.TIME:
-            sampled = _verified(job, gpu, monitor, channel)
+            sampled = _verified(job, gpu, monitor, channel, before_timing)
         else:
             sampled = sample(_reloaded(job, channel), job, gpu, monitor)
         channel.send(Started("finishing" if job.events else "writing the trace"))
         channel.send(sampled)
 
 
-def _verified(job: Job, gpu: Gpu, monitor: Monitor, channel: Channel) -> Sampled:
+def _verified(
+    job: Job, gpu: Gpu, monitor: Monitor, channel: Channel, before_timing: Callable[[], None]
+) -> Sampled:
     channel.send(Started("starting PyTorch"))
     load_torch(job.ordinal)
     from harness.measure.worker.verify.beyond import look_beyond
@@ -106,6 +119,7 @@ def _verified(job: Job, gpu: Gpu, monitor: Monitor, channel: Channel) -> Sampled
         if job.inputs and buffer.tensor.fill is not None:
             buffer.save(Path(job.inputs))
     verifier.before_timing()
+    before_timing()
     sampled = sample(bench, job, gpu, monitor, verifier)
     verifier.after_timing()
     look_beyond(verifier, shared_memory_filler(gpu))

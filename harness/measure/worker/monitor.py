@@ -22,7 +22,7 @@ class Monitor:
     """What NVML cannot tell on this machine stays unknown."""
 
     def __init__(self, gpu: Gpu, own_processes: int = 1) -> None:
-        self._own_processes = own_processes
+        self.own_processes = own_processes
         self.users = Users(gpu.bus_id)
         self._handle = self.users.handle
         if " MIG " in (gpu.device.name or ""):
@@ -53,7 +53,7 @@ class Monitor:
 
     def look_for_others(self) -> None:
         if found := self.users.count():
-            self._shared = self._shared or found > self._own_processes
+            self._shared = self._shared or found > self.own_processes
 
     def conditions(self) -> Conditions:
         mask = self._throttled

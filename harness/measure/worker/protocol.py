@@ -23,6 +23,8 @@ POLL_SECONDS = 0.005  # a job waits this long at most for a worker that is ready
 TURN_FILE, ACTIVITY_FILE, CALLS_FILE = "turn.json", "activity.json", "calls.json"
 # The first asks for a resident worker to be replaced. The second has its status, and holds back the next one.
 RENEW_FILE, ENDED_FILE = "renew", "ended"
+# The first asks a worker that waits under ncu to prime it, on the GPU that it names. It makes the second if it does.
+PRIME_FILE, PRIMED_FILE = "prime", "primed"
 STAND_IN_FILE = "stand-in.json"  # among the inputs: an earlier attempt's entry, to stand as the reference
 MARK_KERNEL = "harness_mark"  # launched before and after each of those calls
 WITH_TORCH = "--torch"  # tells a worker that waits for its job to load PyTorch meanwhile

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from harness.measure.worker.protocol import ENDED_FILE, POLL_SECONDS, RENEW_FILE
+from harness.system.files import replace_content
 from harness.system.supervisor import ProcessTree, adopt_orphans
 
 
@@ -19,7 +20,6 @@ def fork_workers(folder: Path) -> None:
                 os.kill(worker, signal.SIGKILL)
             time.sleep(POLL_SECONDS)
         family.end()
-        (partial := folder / f"{ENDED_FILE}.partial").write_text(str(family.status), encoding="utf-8")
-        partial.rename(folder / ENDED_FILE)
+        replace_content(folder / ENDED_FILE, str(family.status).encode(), durable=False)
         while (folder / ENDED_FILE).exists():
             time.sleep(POLL_SECONDS)
