@@ -63,9 +63,14 @@ def asks_help(command):
 
 
 def is_dismissed(command):
-    """Waits as a worker does that starts ahead of its job. True where no job comes."""
+    """Waits as a process does that starts ahead of its job, or of its report. True where none comes."""
     arguments = list(command.arguments)
-    while WORKER in arguments and not Path(arguments[arguments.index(WORKER) + 1], "job.json").exists():
+    awaited = [
+        Path(arguments[arguments.index(module) + 1], name)
+        for module, name in ((WORKER, "job.json"), (REPORT_READER, ""))
+        if module in arguments
+    ]
+    while not all(map(os.path.lexists, awaited)):
         if command.watch():
             return True
         time.sleep(0.002)

@@ -9,7 +9,7 @@ from harness.analysis.kernel.rule import metric
 from harness.analysis.kernel.time_model.estimate import MODEL_ERROR
 from harness.analysis.kernel.time_model.launch import ModelledLaunch, model_launch
 from harness.analysis.kernel.time_model.usage import Unit, Wait
-from harness.analysis.kernel.traits import CACHED_REUSE, reads_again, reuse
+from harness.analysis.kernel.traits import input_bytes, is_matrix_product
 from harness.analysis.timeline.ranges import RangeAnalysis
 from harness.analysis.timeline.rules.unfused import CAUSE
 from harness.analysis.units import listed, size
@@ -80,11 +80,9 @@ def _finding(problem: Problem, launches: Sequence[ModelledLaunch], call_ns: floa
 
 
 def _reads_once(launch: ModelledLaunch) -> bool:
-    return (
-        not launch.uses_tensor_cores
-        and reuse(launch) < CACHED_REUSE
-        and not any(map(reads_again, launch.usage.groups))
-    )
+    """From DRAM. A norm's second pass over its row finds it in a cache."""
+    read = launch.usage.dram_read_bytes or 0
+    return not is_matrix_product(launch) and (input_bytes(launch) or 0) * MODEL_ERROR >= read
 
 
 def _saved_ns(launches: Sequence[ModelledLaunch], dram_left: float) -> float:

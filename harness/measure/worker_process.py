@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
+from dataclasses import replace
 from pathlib import Path
 
 from harness.measure.worker.protocol import (
@@ -45,10 +46,7 @@ class WorkerProcess:
         self._profiler, self._dismissed, self._deadline = profiler, False, float("inf")
         self._primed = False
         worker = process.python_module(self.MODULE, str(self.folder), *flags)
-        command = process.Command(
-            [*self._arguments(profiler), *worker],
-            watch=lambda: self._dismissed or time.monotonic() > self._deadline,
-        )
+        command = process.Command(worker, watch=lambda: self._dismissed or time.monotonic() > self._deadline)
         self._end: futures.Future[process.Completed] = futures.Future()
         threading.Thread(target=self._run, args=(command,), daemon=True).start()
 
@@ -104,7 +102,9 @@ class WorkerProcess:
 
     def _run(self, command: process.Command) -> None:
         try:
-            self._end.set_result(run_contained(command))
+            # Here, since a profiler may first have to be asked for its options.
+            arguments = [*self._arguments(self._profiler), *command.arguments]
+            self._end.set_result(run_contained(replace(command, arguments=arguments)))
         except BaseException as error:  # raised again in the thread that asks
             self._end.set_exception(error)
 

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from harness.errors import MachineError, error_with
 from harness.measure.variant_failures import FailureKind, failure_kind, plain_memory_error, variant_failure
+from harness.measure.worker import WITH_TORCH
 from harness.measure.worker.protocol import (
-    WITH_TORCH,
     Event,
     Failed,
     Finished,

@@ -1,6 +1,6 @@
-// Four blocks read the same keys and values.
-// A block now takes all four queries that share them. Bytes read from L2 should fall to a quarter.
-// So does the grid, to fewer blocks than the GPU has SMs, so this rung gains little.
+// With one query, the compiler moves each load to its only use, so a warp has one load in flight.
+// A block now takes all four queries that share the keys and values, and the loads stay together. That is the gain.
+// Bytes read from L2 fall to a quarter, but so does the grid, to fewer blocks than the GPU has SMs.
 
 #include "attend.cuh"
 

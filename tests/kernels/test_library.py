@@ -25,11 +25,11 @@ def test_each_rung_compiles_or_declares_what_it_needs(name, architecture):
     loaded = load_workload(bundled_workloads()[name])
     wanted = []
     for variant in loaded.workload.variants.values():
-        for launch in variant.launches:
-            if target := launch.architecture(ARCHITECTURES[architecture]):
-                wanted.append((launch, unit_of(loaded.folder, launch, target)))
-            else:
-                assert architecture != "sm_90", f"the H100 cannot run {launch.kernel}"
+        targets = [(launch, launch.architecture(ARCHITECTURES[architecture])) for launch in variant.launches]
+        if all(target for _, target in targets):
+            wanted += [(launch, unit_of(loaded.folder, launch, target)) for launch, target in targets]
+        else:
+            assert architecture != "sm_90", f"the H100 cannot run {variant.launches[0].kernel}"
     # A build's units, so that the cache has them, but not its disassembly, which takes longer than the compiler.
     for unit in with_kernels(wanted).values():
         assert set(unit.kernels) <= set(translate(unit).symbols)

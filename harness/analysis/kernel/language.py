@@ -98,7 +98,12 @@ OF_A_CALL = {
     "load-imbalance": "Group items of similar length into one call, or put the longest first.",
     "atomic-contention": "Sort the indices, or use a call that reduces by segments.",
     "fp64": "Pass float32 tensors and scalars, if 7 digits are enough.",
-    "no-tensor-cores": "Pass FP16 or BF16 operands whose sizes are multiples of 8, or allow TF32.",
+    "no-tensor-cores": (
+        "Pass FP16 or BF16 operands whose sizes are multiples of 8, or allow TF32, which rounds FP32 inputs."
+    ),
+    "low-precision-unused": (
+        "Pass FP16 or BF16 operands, as torch.autocast does. FP16 has less range, and BF16 fewer bits."
+    ),
     "no-wgmma": "Choose a back end that is written for Hopper, such as cuDNN's for attention.",
     "awaited-wgmma": "Try another back end, such as cuDNN's for attention.",
     "small-tile": SHAPE,
@@ -117,6 +122,12 @@ def language_of(launch: ModelledLaunch) -> Language:
         return Language.TRITON
     declared = any(variant.library and variant.name == kernel.variant for variant in launch.run.variants)
     return Language.LIBRARY if declared or LIBRARY_SYMBOL.search(name) else Language.CUDA
+
+
+def is_variants_call(launch: ModelledLaunch) -> bool:
+    """Whether a variant that is being optimised had a library launch it. Its precision is then one switch."""
+    own = any(not each.library and each.name == launch.kernel.variant for each in launch.run.variants)
+    return own and language_of(launch) is Language.LIBRARY
 
 
 def advice(language: Language, cause: str, fix: Fix) -> str:

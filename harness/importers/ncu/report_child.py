@@ -1,12 +1,14 @@
 """Reads a `.ncu-rep` with NVIDIA's library, in a child process: a damaged file can crash native code."""
 
 import functools
+import importlib
 import itertools
 import json
 import multiprocessing
 import os
 import re
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -29,6 +31,8 @@ STALL_SAMPLES = re.compile(
 )
 EVERY_LAUNCH, WITHOUT_SASS, MEDIAN_LAUNCHES = "every-launch", "every-launch-without-sass", "median-launches"
 NO_LIBRARY_STATUS = 3
+SKIPPED_FILE = "skipped"  # beside the report: how many of its launches to leave out
+POLL_SECONDS = 0.005
 WHOLE = slice(None)
 MOST_READERS = 8  # each holds the whole report in memory
 
@@ -199,9 +203,13 @@ def _text(text: str | None) -> str:
     return (text or "").encode("utf-8", "surrogateescape").decode("utf-8", "replace")
 
 
-def main(report_path: str, result_path: str, listings: str, skipped: str = "0") -> None:
+def main(report_path: str, result_path: str, listings: str) -> None:
+    """The report is a link, which may come later."""
     try:
-        path = Path(report_path)
+        importlib.import_module("ncu_report")
+        while not (path := Path(report_path)).is_symlink():
+            time.sleep(POLL_SECONDS)
+        skipped = path.with_name(SKIPPED_FILE).read_bytes()
         result = (
             read(path, listings)
             if listings == MEDIAN_LAUNCHES
@@ -220,3 +228,4 @@ if __name__ == "__main__":
     from harness.importers.ncu import report_child
 
     report_child.main(*sys.argv[1:])
+    os._exit(0)  # taking NVIDIA's library apart would only delay the answer

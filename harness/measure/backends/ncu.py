@@ -1,7 +1,6 @@
 """Counts kernels under Nsight Compute."""
 
 import contextlib
-import functools
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from harness.compile.sources import is_own_source, source_name
 from harness.errors import HarnessError
 from harness.importers.ncu.container import DamageError, count_kernel_results
 from harness.importers.ncu.metrics import EVERY_FEATURE, Feature, collected_names, idle_fields
-from harness.importers.ncu.report import read_launches
+from harness.importers.ncu.report import ReportReader
 from harness.importers.ncu.values import kernel_from
 from harness.measure.backends.interface import Counted, Launches
 from harness.measure.backends.nsys import output_name
@@ -74,8 +73,9 @@ def expect_counting(options: MachineOptions, workers: Workers, cache: CacheMode)
 def _job_profiler(
     ncu: Tool, cache: CacheMode, features: Collection[Feature], filters: Sequence[str]
 ) -> Profiler:
-    filters = [*BETWEEN_START_AND_STOP, *taken(ncu, SMALL_SAMPLE_BUFFER), *filters]
-    return functools.partial(ncu_arguments, ncu, cache=cache, filters=filters, features=features)
+    return lambda folder: ncu_arguments(
+        ncu, folder, cache, [*BETWEEN_START_AND_STOP, *taken(ncu, SMALL_SAMPLE_BUFFER), *filters], features
+    )
 
 
 def is_listed(kernels: Sequence[Kernel]) -> bool:
@@ -120,7 +120,8 @@ class NcuReader:
         for place, (labels, filters) in enumerate(groups):
             for following in groups[place + 1 : place + 2]:
                 self._expect(*following)
-            self._count(labels, self._profiler(filters), timed, counted)
+            with ReportReader.of_launches(sass=not all(map(self._is_listed, labels))) as reader:
+                self._count(labels, self._profiler(filters), reader, timed, counted)
 
     def _groups(self, kernels: Launches) -> list[tuple[list[str], Sequence[str]]]:
         """The labels and filters of each ncu process."""
@@ -165,7 +166,14 @@ class NcuReader:
     def _as_timed(self, kernel: Kernel, label: str) -> Kernel:
         return kernel
 
-    def _count(self, labels: Sequence[str], profiler: Profiler, timed: Launches, counted: Counted) -> None:
+    def _count(
+        self,
+        labels: Sequence[str],
+        profiler: Profiler,
+        reader: ReportReader,
+        timed: Launches,
+        counted: Counted,
+    ) -> None:
         machine, job = self._machine, self._job.only(labels)
         machine.progress("starting ncu")
         outcome = machine.work(job, profiler)
@@ -182,11 +190,10 @@ class NcuReader:
             raise tool_failure("ncu", outcome.output)
         machine.progress("reading the counters")
         root = Path(job.entries[0].file).parent
-        report = read_launches(
+        report = reader.launches(
             written,
             lambda file: source_name(Path(file), root) if is_own_source(Path(file), root) else None,
-            sass=not all(map(self._is_listed, labels)),
-            skipped=earlier,
+            earlier,
         )
         outcome.completed()
         for label in labels:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import MachineError
+from harness.measure.worker import WITH_TORCH
 from harness.measure.worker.protocol import (
     ACTIVITY_FILE,
     ENDED_FILE,
@@ -16,7 +17,6 @@ from harness.measure.worker.protocol import (
     RENEW_FILE,
     RENEWED,
     TURN_FILE,
-    WITH_TORCH,
     Event,
     Failed,
     Finished,

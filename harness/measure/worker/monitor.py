@@ -1,6 +1,7 @@
 """Clocks, throttling and other users of the GPU, read through NVML. Nothing is ever set."""
 
 import uuid
+from collections.abc import Callable
 
 import pynvml
 
@@ -21,8 +22,9 @@ THROTTLE_REASONS = {
 class Monitor:
     """What NVML cannot tell on this machine stays unknown."""
 
-    def __init__(self, gpu: Gpu, own_processes: int = 1) -> None:
-        self.own_processes = own_processes
+    def __init__(self, gpu: Gpu, own_processes: int = 1, turn: Callable[[], int] = lambda: 0) -> None:
+        """`turn` waits until our other workers are idle, and gives how many of them are on the GPU."""
+        self._own_processes, self._turn = own_processes, turn
         self.users = Users(gpu.bus_id)
         self._handle = self.users.handle
         if " MIG " in (gpu.device.name or ""):
@@ -36,6 +38,9 @@ class Monitor:
     def driver_version(self) -> str | None:
         version: str | None = ask(pynvml.nvmlSystemGetDriverVersion)
         return version
+
+    def take_turn(self) -> None:
+        self._own_processes += self._turn()
 
     def read(self) -> float | None:
         """Note the present state, and give the SM clock."""
@@ -53,7 +58,7 @@ class Monitor:
 
     def look_for_others(self) -> None:
         if found := self.users.count():
-            self._shared = self._shared or found > self.own_processes
+            self._shared = self._shared or found > self._own_processes
 
     def conditions(self) -> Conditions:
         mask = self._throttled

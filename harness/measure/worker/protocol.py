@@ -27,7 +27,6 @@ RENEW_FILE, ENDED_FILE = "renew", "ended"
 PRIME_FILE, PRIMED_FILE = "prime", "primed"
 STAND_IN_FILE = "stand-in.json"  # among the inputs: an earlier attempt's entry, to stand as the reference
 MARK_KERNEL = "harness_mark"  # launched before and after each of those calls
-WITH_TORCH = "--torch"  # tells a worker that waits for its job to load PyTorch meanwhile
 RENEWED = "--renewed"  # tells a resident worker to leave the jobs to its forks
 TIMING = "timing"  # what a worker is doing while it samples
 MEASURING_ROOFS = "measuring the roofs"

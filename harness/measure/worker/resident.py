@@ -7,20 +7,19 @@ import sys
 import time
 from pathlib import Path
 
-from harness.measure.worker import marks
+from harness.measure.worker import WITH_TORCH, marks
 from harness.measure.worker.activity import ActivityMarks
 from harness.measure.worker.ahead import load_libraries, start_driver
 from harness.measure.worker.channel import Channel
 from harness.measure.worker.driver import releasing
 from harness.measure.worker.gpu import Gpu
-from harness.measure.worker.main import answer, work
+from harness.measure.worker.jobs import answer, work
 from harness.measure.worker.monitor import Monitor
 from harness.measure.worker.protocol import (
     JOB_FILE,
     POLL_SECONDS,
     RENEWED,
     TURN_FILE,
-    WITH_TORCH,
     Job,
     Task,
     Turn,

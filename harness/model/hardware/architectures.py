@@ -83,7 +83,7 @@ class Calibration:
     # A thread that moves 64 bytes of a stream from and to DRAM lives 6 us, and 15 us on a small GPU.
     longest_streaming_thread_ns: int = 40_000
     link_bytes_per_second: float = 48e9  # pinned copies: three quarters of 16 lanes of PCIe 5
-    duplex_slowdown: float = 1.1  # of copies that run both ways at once
+    duplex_slowdown: float = 1.15  # of copies that run both ways at once: 1.13 and 1.18 on two machines
 
     # What PyTorch's libraries reach, for the time of an operator after a change.
     queued_gap_ns: int = 1_200  # between two kernels that were launched in time

@@ -20,7 +20,7 @@ from harness.workload.finding import recording_of
 
 @functools.cache
 def recording(workload):
-    return load_run(recording_of(workload))
+    return load_run(recording_of(*workload.split("@")))
 
 
 def kernel_of(workload, variant):
@@ -150,22 +150,12 @@ def test_mma_sync_is_told_of_wgmma_and_not_to_trade_its_accumulators_for_occupan
     assert causes(workload, variant) == ["no-wgmma"]
 
 
-def test_a_persistent_products_last_round_of_tiles_is_a_tail(monkeypatch):
-    kernel, run = kernel_of("hgemm", "4_wgmma"), recording("hgemm")
-    assert loops.tiles_per_block(model_launch(kernel, run).rows) == pytest.approx(512 / 132)
-    counters, kept = kernel.counters, (144 / 264) / (512 / 528)
-    idle = {
-        name: kept * value
-        for name, value in vars(counters).items()
-        if value and name.endswith(("_busy", "_throughput"))
-    }
-    kernel = replace(
-        kernel, counters=replace(counters, sm_active_cycles=kept * counters.sm_active_cycles, **idle)
-    )
-    assert diagnose(kernel, run).findings[0].cause == "load-imbalance"
-    monkeypatch.setattr(loops, "tiles_per_block", lambda rows: 144 / 132)
+def test_a_persistent_products_last_round_of_tiles_is_a_tail():
+    kernel, run = kernel_of("hgemm@awkward", "6_persistent"), recording("hgemm@awkward")
+    assert loops.tiles_per_block(model_launch(kernel, run).rows) == pytest.approx(144 / 132)
     (finding,) = diagnose(kernel, run).findings
     assert finding.cause == "tail-wave" and "stream-K" in finding.change
+    assert causes("hgemm@awkward", "7_stream_k") == causes("hgemm", "6_persistent") == []
 
 
 def test_wgmma_is_named_only_on_hopper():

@@ -29,5 +29,6 @@ _MODULES = (
     "awaited_wgmma",
     "serialised_wgmma",
     "ignored_setmaxnreg",
+    "low_precision",
 )
 RULES: tuple[Rule, ...] = tuple(import_module(f"{__name__}.{name}").RULE for name in _MODULES)

@@ -14,13 +14,14 @@ from harness.analysis.units import percent, plural, size
 from harness.compile import opcodes
 from harness.importers.ncu.metrics import STALL_PREFIX, STALL_SUFFIX
 from harness.model.hardware.architectures import SECTOR_BYTES
-from harness.model.hardware.occupancy import kernel_occupancy, occupancy
+from harness.model.hardware.occupancy import Occupancy, kernel_occupancy, occupancy
 
 STAGES = 3  # one to compute on, and two in flight
 # Copies that pass the registers by cost nothing. A tile held in registers may cost occupancy.
 COPY_CERTAINTY, REGISTER_CERTAINTY = 0.7, 0.5
 PARKED_AFTER = 0.15  # with one barrier a round, pipelined products had 8 to 15%
 WAITS_LEFT = 0.2  # pipelined products still waited for memory 11 to 16% of the time
+LEAST_WARPS = 8  # two for each scheduler
 LEAST_ROUNDS = 4  # with fewer, most of the loop is the filling of the pipeline
 
 
@@ -42,8 +43,15 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     copies = launch.uses_tensor_cores
     room = fit.architecture.max_shared_bytes_per_block - fit.demand.shared_bytes
     stages = min(STAGES if copies else 2, 1 + int(ratio(room, tile_bytes)))
-    shared_bytes = fit.demand.shared_bytes + (stages - 1) * tile_bytes
-    staged = occupancy(fit.architecture, replace(fit.demand, shared_bytes=shared_bytes))
+
+    def holding(stages: int) -> Occupancy:
+        shared_bytes = fit.demand.shared_bytes + (stages - 1) * tile_bytes
+        return occupancy(fit.architecture, replace(fit.demand, shared_bytes=shared_bytes))
+
+    # One warpgroup alone on an SM has none to fill its gaps, which costs more than a third tile gains.
+    if stages > 2 and holding(stages).warps_per_sm < LEAST_WARPS <= holding(2).warps_per_sm:
+        stages = 2
+    staged = holding(stages)
 
     def ahead(group: InstructionGroup) -> InstructionGroup:
         if Trait.AWAITED in group.traits:
@@ -67,7 +75,8 @@ def propose(launch: ModelledLaunch) -> Fix | None:
         f"Warps spend {percent(waiting)} of their time waiting for memory."
     )
     evidence = Evidence(text, waiting, 0.0, STALL_PREFIX + "long_scoreboard" + STALL_SUFFIX)
-    cost = f"That takes {size(shared_bytes)} of shared memory, for {plural(staged.blocks_per_sm, 'block')} per SM."
+    blocks = plural(staged.blocks_per_sm, "block")
+    cost = f"That takes {size(staged.demand.shared_bytes)} of shared memory, for {blocks} per SM."
     if stages == 1:
         stages, cost = 2, "Halve the tile along K first, since no second one fits."
     how = "Copy the next ones with cp.async (cuda::memcpy_async) or TMA while the block multiplies."

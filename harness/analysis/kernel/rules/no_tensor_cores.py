@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from harness.analysis.findings import Evidence
 from harness.analysis.kernel import needs
+from harness.analysis.kernel.language import is_variants_call
 from harness.analysis.kernel.rule import Fix, Rule, blamed_lines, counted_by, metric
 from harness.analysis.kernel.time_model.edits import rewritten, with_busy, with_dram_traffic
 from harness.analysis.kernel.time_model.estimate import expected_gain
@@ -86,6 +87,8 @@ def propose(launch: ModelledLaunch) -> Fix | None:
         f"Fragments from {far} should gain about {figures(expected_gain(launch, plain if tiled else staged), 2)}×."
     )
     lines = blamed_lines(groups, products)
+    if is_variants_call(launch):
+        return Fix(library, CERTAINTY, (evidence,), change, lines, covers=REPLACED, ends_path=True)
     after, least = (staged, plain) if tiled else (plain, None)
     return Fix(after, CERTAINTY, (evidence,), change, lines, library, least, covers=REPLACED, ends_path=True)
 
@@ -135,7 +138,7 @@ def _thin_product(launch: ModelledLaunch) -> Fix | None:
 
 
 def _tensor_precision(launch: ModelledLaunch) -> Precision | None:
-    """FP32 inputs would be rounded to TF32, so they count only where the workload allows that."""
+    """FP32 inputs would be rounded to TF32, so they count only where the workload allows that, or a switch does it."""
     groups = launch.usage.groups
     count = sum(map(products, groups))
     if sum(products(group) for group in groups if group.opcode == "IDP") > MOSTLY * count:
@@ -151,7 +154,9 @@ def _tensor_precision(launch: ModelledLaunch) -> Precision | None:
     packed = sum(products(group) for group in groups if group.opcode in ("HFMA2", "HMUL2"))
     if packed > MOSTLY * count or halves > MOSTLY * sum(group.thread_bytes for group in loads):
         return Precision.TENSOR_FP16
-    return Precision.TENSOR_TF32 if launch.declared_precision is Precision.TENSOR_TF32 else None
+    allowed = launch.declared_precision is Precision.TENSOR_TF32 or is_variants_call(launch)
+    doubles = sum(products(group) for group in groups if group.is_double)
+    return Precision.TENSOR_TF32 if allowed and doubles < MOSTLY * count else None
 
 
 RULE = Rule(

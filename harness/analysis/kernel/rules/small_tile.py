@@ -28,6 +28,7 @@ from harness.model.hardware.architectures import WAVEFRONT_BYTES, WITH_WGMMA
 
 CERTAINTY = 0.8  # the traffic is counted, and the change is of a few constants
 SIDES = (64, 128)  # the accumulators of a larger square tile do not fit two blocks on an SM
+WIDE_SIDE = 171  # 128 × 256 loads as much as this square, and fits two warpgroups with an SM to themselves
 LEAST_GROWTH = 1.3
 # The side of the square that a read of shared memory feeds, over the block tile's: 64 × 32 of 128 × 128 for
 # a warp, and 64 × 128 for a warpgroup.
@@ -56,7 +57,8 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     # A tile that already spans a matrix reads the other one once, and cannot grow.
     options = {
         goal: _grown(launch, precision, flops, side, goal)
-        for goal in SIDES
+        for goal in (*SIDES, WIDE_SIDE)
+        if goal in SIDES or (_has_warpgroups(launch) and not _grows_one_way(launch))
         if side * LEAST_GROWTH < goal <= side * loaded / distinct
     }
     if not options:
@@ -68,10 +70,13 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     )
     if _grows_one_way(launch):
         shape, in_triton = f"{goal // 2} rows or more", f"Raise BLOCK_M to {goal // 2} or more"
+    elif goal == WIDE_SIDE:
+        shape, in_triton = "128 × 256 results", "Set BLOCK_M to 128 and BLOCK_N to 256"
     else:
         shape, in_triton = f"{goal} × {goal} results", f"Set BLOCK_M and BLOCK_N to {goal}"
     each = THREAD_SIDE * goal // SIDES[-1]
     part = f"each warp {goal // 2} × 32" if tensor else f"each thread {each} × {each}"
+    part = "each of two warpgroups 64 × 256" if goal == WIDE_SIDE else part
     return Fix(
         options[goal],
         CERTAINTY,
@@ -89,11 +94,15 @@ def _grows_one_way(launch: ModelledLaunch) -> bool:
     return any(group.mnemonic == "MUFU.EX2" and Trait.LOOPED in group.traits for group in launch.usage.groups)
 
 
+def _has_warpgroups(launch: ModelledLaunch) -> bool:
+    return any(group.opcode in opcodes.WARPGROUP_PRODUCTS for group in launch.usage.groups)
+
+
 def _grown(launch: ModelledLaunch, precision: Precision, flops: float, side: float, goal: int) -> Usage:
     usage, hardware, left = launch.usage, launch.hardware, side / goal
     # Triton takes the warpgroup's instruction once the tile is large enough for it.
     switches = language_of(launch) is Language.TRITON and hardware.device.compute_capability == WITH_WGMMA
-    by_warpgroups = switches or any(group.opcode.endswith("GMMA") for group in usage.groups)
+    by_warpgroups = switches or _has_warpgroups(launch)
     if launch.uses_tensor_cores:
         read = WAVEFRONT_BYTES * sum(group.ideal_wavefronts for group in usage.groups if _is_operand(group))
         fed = goal * (WARPGROUP_PART if by_warpgroups else WARP_PART)
@@ -119,7 +128,7 @@ def _grown(launch: ModelledLaunch, precision: Precision, flops: float, side: flo
     fewer = left if _grows_one_way(launch) else left**2
     per_sm = (launch.kernel.shape.blocks or 1) * fewer / (hardware.sm_count or 1)
     after = with_busy(after, Unit.DISPATCH, after.limit_ns(Unit.DISPATCH) * fewer)
-    warps = min(WARPS_AFTER, WARPS_AFTER / 2 * max(1, per_sm))
+    warps = WARPS_AFTER / 2 * min(1 if goal == WIDE_SIDE else 2, max(1, per_sm))
     tile_warps = usage.tile_warps and WARPS_AFTER // 2
     return replace(after, warps=warps, spread=min(usage.spread, filled(per_sm)), tile_warps=tile_warps)
 

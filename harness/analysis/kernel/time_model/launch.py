@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.analysis.kernel.time_model import waits
+from harness.analysis.kernel.time_model import loops, waits
 from harness.analysis.kernel.time_model.busy import active_share, busy_shares
 from harness.analysis.kernel.time_model.fitting import (
     with_hidden_time,
@@ -175,16 +175,21 @@ def _block_warps(kernel: Kernel) -> int | None:
 def _tma_groups(
     kernel: Kernel, counters: Counters, rows: Sequence[ExecutedInstruction]
 ) -> Iterator[InstructionGroup]:
-    """Traffic that no instruction's counters hold. Its stages are the tiles that shared memory has room for."""
+    """Traffic that no instruction's counters hold. A producer warp, which has a loop of its own, runs ahead."""
+    if not (counters.tma_load_bytes or counters.tma_store_bytes):
+        return
     trips = max((row.counts.executed for row in rows if opcodes.is_matrix(row.assembly.opcode)), default=0)
     tile_bytes = ratio((counters.tma_load_bytes or 0) * (_block_warps(kernel) or 0), trips)
     shared_bytes = (kernel.resources.shared_bytes or 0) + (kernel.shape.dynamic_shared_bytes or 0)
+    before, inside = loops.tma_places(rows)
+    # What is loaded before the loop may be an operand that stays, and no tile ahead.
+    one_stage = inside and (not before or 0 < shared_bytes < ONE_STAGE * tile_bytes)
     for opcode, moved in (("UTMALDG", counters.tma_load_bytes), ("UTMASTG", counters.tma_store_bytes)):
         if moved:
             group = InstructionGroup(
                 opcode, 0, 1, sectors=moved / SECTOR_BYTES, ideal_sectors=moved / SECTOR_BYTES
             )
-            awaited = not group.is_store and 0 < shared_bytes < ONE_STAGE * tile_bytes
+            awaited = one_stage and not group.is_store
             yield replace(group, round_trips=trips, traits=frozenset({Trait.AWAITED})) if awaited else group
 
 

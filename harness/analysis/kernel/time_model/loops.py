@@ -85,6 +85,16 @@ def awaited(rows: Rows, loop_of: Mapping[int, range]) -> set[int]:
     return found
 
 
+def tma_places(rows: Rows) -> tuple[bool, bool]:
+    """Whether TMA's loads are started before the loop of the matrix products, and whether in it."""
+    products = [row.counts for row in rows if opcodes.is_matrix(row.assembly.opcode)]
+    loop = products and innermost(rows).get(max(products, key=lambda counts: counts.executed).offset)
+    loads = [row.counts.offset for row in rows if loop and row.assembly.opcode == "UTMALDG"]
+    return (
+        (min(loads) < loop.start, any(each in loop for each in loads)) if loop and loads else (False, False)
+    )
+
+
 def _computes_on_a_tile(inside: Rows) -> bool:
     present = {row.assembly.opcode for row in inside}
     return "BAR" in present and bool(present & {"STS", "LDGSTS"}) and any(map(_products, inside))
