@@ -67,10 +67,6 @@ AIMS = [
     ("attention", "1_materialised", "2_online", "unfused"),
     ("amp", "1_fp32", "2_tf32", "no-tensor-cores"),
     ("amp", "2_tf32", "3_fp16", "low-precision-unused"),
-]
-# The same for benchmarks/ladders, written down from the headers before any of its rungs was counted.
-# Each is scored once it has a recording under this name.
-FORESEEN = [
     ("attention", "3_tensor_cores", "4_wgmma", "no-wgmma"),
     ("attention", "4_wgmma", "5_producer", "no-pipelining"),
     ("attention", "5_producer", "6_overlapped", "awaited-wgmma"),
@@ -131,7 +127,7 @@ def steps() -> Iterator[Step]:
 
 def large_steps() -> Iterator[Pair]:
     """Every step of a ladder that gains `LARGE_GAIN`, at each recorded size. One with no label is a miss."""
-    labels = (*CURES, *UNMET, *AIMS, *FORESEEN)
+    labels = (*CURES, *UNMET, *AIMS)
     for folder in sorted(RECORDINGS.iterdir()):
         name = folder.name.partition("@")[0]
         own = [label[1:] for label in labels if label[0] == name]

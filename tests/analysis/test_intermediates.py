@@ -35,3 +35,9 @@ def test_bytes_that_the_problem_needs_are_no_intermediates():
 
 def test_a_few_partial_sums_are_not_worth_fusing():
     assert not found("splitk", "3_split")
+
+
+def test_an_output_that_a_norm_reads_back_and_passes_over_twice():
+    (finding,) = found("rmsnorm", "1_apart")
+    measured = recorded_analysis("rmsnorm").ladder.rung("2_fused").speedup.value
+    assert finding.speedup.expected == pytest.approx(measured, rel=0.05)

@@ -72,6 +72,7 @@ LIBRARY_SHARES = [
     ("hgemm", "cublas", 0.85),
     ("conv", "cudnn", 0.5),
     ("attention", "flash", 1),
+    ("attention", "cudnn", 1),
     ("attention@causal", "cudnn", 0.9),
     ("fp8gemm", "cublaslt_fast", 0.95),
     ("spmv", "cusparse", 1),
@@ -222,7 +223,7 @@ def test_the_docs_give_the_score_of_the_ladders():
     assert [line.split("|")[2].strip() for line in table] == [row.result for row in scorecard.ladder_rows()]
 
 
-def test_the_score_names_the_ladders_without_a_recording(monkeypatch):
+def test_the_score_names_a_ladder_that_has_no_recording(monkeypatch):
     monkeypatch.setattr(scorecard, "CLAIMS", [("unrecorded", "1", "2", "fp64")])
     assert next(scorecard.ladder_rows()).result == "not scored, with no recording: unrecorded"
 
@@ -231,3 +232,8 @@ def test_the_table_in_the_docs_is_that_of_the_recordings():
     page = library_table.PAGE.read_text(encoding="utf-8")
     assert "| `transpose` | `1_naive` | `3_padded` |" in page
     assert library_table.updated(page) == page, "Run `python -m tools.library_table`."
+
+
+@pytest.mark.parametrize("name", library_table.LADDERS)
+def test_ptxas_slowed_no_rung(name):
+    assert [each.variant for each in analysis_of(name).run.kernels if each.code and each.code.remarks] == []

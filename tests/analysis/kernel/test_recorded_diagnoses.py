@@ -8,7 +8,7 @@ import pytest
 
 from harness.analysis.findings import Bound
 from harness.analysis.kernel.diagnosis import diagnose
-from harness.analysis.kernel.rules import RULES
+from harness.analysis.kernel.rules import RULES, no_pipelining, small_tile
 from harness.analysis.kernel.time_model import loops
 from harness.analysis.kernel.time_model.launch import model_launch
 from harness.analysis.ladder import speedup
@@ -243,3 +243,46 @@ def test_a_workloads_knob_is_measured_by_a_command_that_names_its_variant():
 def test_a_path_predicts_the_variant_with_both_fixes():
     end = diagnosis_of("two_rules", "1_both_flaws").findings[0].path[-1]
     assert end.speedup == pytest.approx(measured("two_rules", "1_both_flaws", "4_both_fixed"), rel=0.1)
+
+
+def test_a_producers_tiles_are_not_awaited_however_few_fit():
+    run = recording("fp8gemm")
+    kernel = kernel_of("fp8gemm", "cublaslt_fast")
+    assert model_launch(kernel, run).usage.tile_warps is None
+
+
+def test_a_warpgroups_square_tile_can_still_grow_one_way():
+    launch = model_launch(kernel_of("fp8gemm@blocks", "cublaslt"), recording("fp8gemm@blocks"))
+    assert "128 × 256 results, and each of two warpgroups" in small_tile.propose(launch).change
+    assert small_tile.propose(model_launch(kernel_of("hgemm", "6_persistent"), recording("hgemm"))) is None
+
+
+def test_a_third_stage_is_not_worth_leaving_one_warpgroup_on_an_sm():
+    kernel, run = kernel_of("hgemm", "2_wmma"), recording("hgemm")
+    assert "Keep 3 tiles" in no_pipelining.propose(model_launch(kernel, run)).change
+    shape = replace(
+        kernel.shape, block=(128, 1, 1), dynamic_shared_bytes=104_000 - kernel.resources.shared_bytes
+    )
+    change = no_pipelining.propose(model_launch(replace(kernel, shape=shape), run)).change
+    assert "Keep 2 tiles" in change and "2 blocks per SM" in change
+
+
+@pytest.mark.parametrize(
+    ("variant", "faster", "cause"),
+    [("1_fp32", "2_tf32", "no-tensor-cores"), ("2_tf32", "3_fp16", "low-precision-unused")],
+)
+def test_a_variants_library_product_is_told_of_fewer_bits_but_promised_nothing(variant, faster, cause):
+    run = recording("amp")
+    finding = diagnose(kernel_of("amp", variant), run).findings[0]
+
+    def products_ns(name):
+        own = (each for each in run.kernels if each.variant == name and re.search("gemm|nvjet", each.name))
+        return sum(each.timing.typical_ns * each.launches for each in own)
+
+    assert (finding.cause, finding.speedup.low) == (cause, 1)
+    measured = products_ns(variant) / products_ns(faster)
+    assert measured / 1.5 < finding.speedup.expected < 1.1 * measured and measured < finding.speedup.high
+
+
+def test_precision_is_no_finding_for_a_library_that_only_stands_beside_the_variants():
+    assert causes("sgemm", "cublas") == causes("sgemm", "6_double_buffered") == []

@@ -170,3 +170,17 @@ def test_a_copy_is_awaited_unless_a_later_group_may_stay_pending(pending, awaite
 def test_an_index_that_is_only_loaded_again_makes_no_gather(step, gathered):
     loop = rows("LDG.E R0, [R2.64]", "IMAD.WIDE R4, R0, 0x4, R6", "LDG.E R8, [R4.64]", step, "BRA 0x0")
     assert loops.gathers(loop, dict.fromkeys(range(0x41), range(0x41))) == gathered
+
+
+@pytest.mark.parametrize(
+    ("texts", "places"),
+    [
+        (("NOP", "UTMALDG.2D", "HGMMA", "BRA 0x10"), (False, True)),
+        (("UTMALDG.2D", "UTMALDG.2D", "HGMMA", "BRA 0x10"), (True, True)),
+        (("NOP", "HGMMA", "BRA 0x10", "UTMALDG.2D", "BRA 0x30"), (False, False)),
+    ],
+    ids=["in turns", "a tile ahead", "a producer"],
+)
+def test_tma_is_placed_against_the_loop_of_the_products(texts, places):
+    counted = [replace(row, threads=288) if "BRA" in row.sass else row for row in listing(*texts)]
+    assert loops.tma_places(executed_rows(counted)) == places
