@@ -1,6 +1,7 @@
 """Runs workers, alone or under a profiler, and starts one again without a variant that took it down."""
 
 import contextlib
+import shutil
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -90,10 +91,12 @@ class Workers:
 
     def expect_only(self, task: Task, profiler: Profiler) -> None:
         """Ends the workers that wait for such a job under other options."""
-        for entry in [each for each in self._waiting if each[0] is task and not each[2].runs_under(profiler)]:
-            self._waiting.remove(entry)
-            entry[2].dismiss()
-            entry[2].join()
+        for waiting, under, worker in list(self._waiting):
+            if waiting is task and not worker.runs_under(profiler):
+                self._waiting.remove((waiting, under, worker))
+                worker.dismiss()
+                worker.join()
+                shutil.rmtree(worker.folder, ignore_errors=True)
 
     def run(self, job: Job, progress: Progress, profiler: Profiler | None = None) -> WorkerOutput:
         """The last worker's output, with the failures of the earlier ones."""
@@ -124,6 +127,9 @@ class Workers:
             worker.dismiss()
         for worker in self._started:
             worker.join()
+        # A primed ncu has a report, though it had no job.
+        for _, _, worker in self._waiting:
+            shutil.rmtree(worker.folder, ignore_errors=True)
 
     def _start(self, task: Task, profiler: Profiler | None, torch: bool) -> WorkerProcess:
         self._started.append(worker := WorkerProcess(task, self._scratch, profiler, [WITH_TORCH] * torch))

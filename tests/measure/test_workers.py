@@ -11,6 +11,7 @@ from harness.measure.workers import Workers
 from tests.measure.test_leftovers import is_running, soon
 
 PROBE = Job(Task.PROBE, parent=os.getpid())
+TELLS_ITS_PID = 'echo $$ >pid.new; mv pid.new ../pid; exec "$@"'
 
 
 @pytest.fixture
@@ -47,22 +48,20 @@ def test_the_job_is_done_before_its_profiler_has_written(workers):
 
 
 def test_a_worker_whose_job_never_comes_is_ended(workers, tmp_path):
-    workers.expect(Task.PROBE, under('echo $$ >pid.new; mv pid.new pid; exec "$@"'), torch=False)
-    (folder,) = tmp_path.iterdir()
-    assert soon((folder / "pid").exists) and is_running(folder)
+    workers.expect(Task.PROBE, under(TELLS_ITS_PID), torch=False)
+    assert soon((tmp_path / "pid").exists) and is_running(tmp_path)
     workers.close()
-    assert not is_running(folder)
-    assert not (folder / "events.jsonl").exists()
+    assert not is_running(tmp_path)
+    assert [each.name for each in tmp_path.iterdir()] == ["pid"]
 
 
 def test_a_worker_under_a_wrong_guess_is_ended_and_the_right_one_stays(workers, tmp_path):
     right = under('echo right; "$@"')
-    workers.expect(Task.COUNT, under('echo $$ >pid.new; mv pid.new pid; exec "$@"'), torch=False)
-    (wrong,) = tmp_path.iterdir()
+    workers.expect(Task.COUNT, under(TELLS_ITS_PID), torch=False)
     workers.expect(Task.COUNT, right, torch=False)
-    assert soon((wrong / "pid").exists)
+    assert soon((tmp_path / "pid").exists)
     workers.expect_only(Task.COUNT, right)
-    assert not is_running(wrong)
+    assert not is_running(tmp_path)
     assert workers.expected(Task.COUNT, profiled=True) == 1
 
 

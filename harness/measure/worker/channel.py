@@ -39,6 +39,10 @@ class Channel:
         if running := self._running:
             self._running = running[0], time.monotonic(), running[2]
 
+    def rest(self) -> None:
+        """No variant is running, so none can be late."""
+        self._running = None
+
     def close(self) -> None:
         self._closed.set()
         os.close(self._file)

@@ -41,7 +41,11 @@ def do_job(folder: Path) -> None:
 
 
 def _alone(job: Job, gpu: Gpu, channel: Channel) -> None:
-    monitor = Monitor(gpu, 1 + job.parent_on_gpu, lambda: take_turn(channel.folder))
+    def turn() -> int:
+        channel.rest()
+        return take_turn(channel.folder)
+
+    monitor = Monitor(gpu, 1 + job.parent_on_gpu, turn)
     # Verification can share the GPU with a worker that primes ncu, so sampling takes the turn itself.
     if job.task not in (Task.PROBE, Task.TIME, Task.UNTRACED):
         monitor.take_turn()

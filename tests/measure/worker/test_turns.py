@@ -15,6 +15,17 @@ with short_turn(folder := pathlib.Path(sys.argv[1])):
     input()
 input()
 """
+WAITING = """
+import os, pathlib, sys, time
+from harness.measure.worker import channel
+from harness.measure.worker.protocol import Job, Started, Task
+channel.WATCH_SECONDS = 0.05
+line = channel.Channel(pathlib.Path(sys.argv[1]), Job(Task.TIME, os.getpid(), timeout_seconds=0.1))
+line.send(Started("warming up", "variant"))
+if sys.argv[2:]:
+    line.rest()
+time.sleep(0.5)
+"""
 
 
 @pytest.mark.parametrize(("killed", "waiting"), [(False, 1), (True, 0)])
@@ -35,3 +46,8 @@ def test_timing_waits_for_ncu_to_be_primed_and_counts_that_worker_while_it_lives
             primer.stdin.write(b"\n")
         assert turn.result() == waiting
         primer.kill()
+
+
+@pytest.mark.parametrize(("rests", "status"), [(True, 0), (False, 1)])
+def test_waiting_for_the_turn_is_not_held_against_the_last_variant(tmp_path, rests, status):
+    assert subprocess.run([sys.executable, "-c", WAITING, tmp_path, *["rest"] * rests]).returncode == status
