@@ -6,7 +6,7 @@ import pytest
 from harness.errors import InputError
 from harness.importers.loading import ImportOptions, load
 from harness.importers.ncu.container import DamageError, count_kernel_results
-from harness.importers.ncu.report import read_launches
+from harness.importers.ncu.report import ReportReader, read_launches
 from harness.importers.source_files import find_source, short_names
 from harness.model.kernel import SourceLine
 from tests.importers.ncu import report_editing as editing
@@ -167,3 +167,15 @@ def test_launches_that_are_read_side_by_side_keep_their_order(blocks, tmp_path):
     report = read_launches(saved(tmp_path, editing.report_of(many), "five.ncu-rep"))
     assert report.launches == tuple(pair.launches[place] for place in (0, 1, 1, 1, 0))
     assert report.sources == pair.sources
+
+
+def test_a_reader_that_starts_before_its_report_leaves_out_the_earlier_launches():
+    whole = read_launches(FOLDER / "pair.ncu-repz", sass=False)
+    with ReportReader.of_launches(sass=False, compressed=True) as reader:
+        assert reader.launches(FOLDER / "pair.ncu-repz", lambda _: None, 1).launches == whole.launches[1:]
+
+
+def test_a_reader_whose_report_never_comes_is_ended():
+    with ReportReader.of_launches(sass=False) as reader:
+        pass
+    assert reader._end.result().timed_out and not reader._link.parent.exists()
