@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cuda.bindings import driver
@@ -81,8 +80,7 @@ def _open_meanwhile(folder: Path, loaded: threading.Event) -> None:
     while "torch._C" not in sys.modules and not loaded.wait(POLL_SECONDS):
         pass
     with contextlib.suppress(Exception):
-        architecture = open_gpu(0, context=False).architecture  # the GPUs of one machine are usually alike
-        ThreadPoolExecutor(1).submit(compiled, architecture)
+        compiled(open_gpu(0, context=False).architecture)  # the GPUs of one machine are usually alike
     # Only a job shows that the parent has the GPU's lock.
     while not (folder / JOB_FILE).exists() and not loaded.wait(POLL_SECONDS):
         pass
