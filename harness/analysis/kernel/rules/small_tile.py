@@ -54,11 +54,11 @@ def propose(launch: ModelledLaunch) -> Fix | None:
     precision = max(tensor, key=tensor.__getitem__, default=Precision.FP32)
     flops = sum(tensor.values()) or 2 * sum(map(products, groups))
     side = flops * OPERAND_BYTES.get(precision, opcodes.WORD_BYTES) / loaded
+    goals = (*SIDES, WIDE_SIDE) if _has_warpgroups(launch) and not _grows_one_way(launch) else SIDES
     # A tile that already spans a matrix reads the other one once, and cannot grow.
     options = {
         goal: _grown(launch, precision, flops, side, goal)
-        for goal in (*SIDES, WIDE_SIDE)
-        if goal in SIDES or (_has_warpgroups(launch) and not _grows_one_way(launch))
+        for goal in goals
         if side * LEAST_GROWTH < goal <= side * loaded / distinct
     }
     if not options:
@@ -68,15 +68,15 @@ def propose(launch: ModelledLaunch) -> Fix | None:
         f"Its blocks load {size(loaded)}, {figures(loaded / distinct, 2)} times the input, "
         f"as tiles of {side:.0f} × {side:.0f} results do."
     )
+    each = THREAD_SIDE * goal // SIDES[-1]
+    part = f"each warp {goal // 2} × 32" if tensor else f"each thread {each} × {each}"
     if _grows_one_way(launch):
         shape, in_triton = f"{goal // 2} rows or more", f"Raise BLOCK_M to {goal // 2} or more"
     elif goal == WIDE_SIDE:
         shape, in_triton = "128 × 256 results", "Set BLOCK_M to 128 and BLOCK_N to 256"
+        part = "each of two warpgroups 64 × 256"
     else:
         shape, in_triton = f"{goal} × {goal} results", f"Set BLOCK_M and BLOCK_N to {goal}"
-    each = THREAD_SIDE * goal // SIDES[-1]
-    part = f"each warp {goal // 2} × 32" if tensor else f"each thread {each} × {each}"
-    part = "each of two warpgroups 64 × 256" if goal == WIDE_SIDE else part
     return Fix(
         options[goal],
         CERTAINTY,

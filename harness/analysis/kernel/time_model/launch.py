@@ -178,7 +178,7 @@ def _tma_groups(
     """Traffic that no instruction's counters hold. A producer warp, which has a loop of its own, runs ahead."""
     if not (counters.tma_load_bytes or counters.tma_store_bytes):
         return
-    trips = max((row.counts.executed for row in rows if opcodes.is_matrix(row.assembly.opcode)), default=0)
+    trips = product.executed if (product := loops.commonest_product(rows)) else 0
     tile_bytes = ratio((counters.tma_load_bytes or 0) * (_block_warps(kernel) or 0), trips)
     shared_bytes = (kernel.resources.shared_bytes or 0) + (kernel.shape.dynamic_shared_bytes or 0)
     before, inside = loops.tma_places(rows)

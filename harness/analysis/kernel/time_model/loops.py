@@ -9,6 +9,7 @@ from harness.analysis.kernel.time_model import flow
 from harness.analysis.kernel.time_model.flow import ExecutedInstruction
 from harness.compile import opcodes
 from harness.compile.opcodes import AddressSpace
+from harness.model.kernel import Instruction
 
 LEAST_ROUNDS = 1.5  # fewer are a remainder, or a wait that spins now and then
 ADDRESS = re.compile(r"\[(R\d+)[^\]+]*(?:\+UR\d+)?(?:\+(-?0x[0-9a-f]+))?\]")
@@ -85,14 +86,18 @@ def awaited(rows: Rows, loop_of: Mapping[int, range]) -> set[int]:
     return found
 
 
+def commonest_product(rows: Rows) -> Instruction | None:
+    """The matrix instruction that ran most often, which is one of the inner loop's."""
+    products = (row.counts for row in rows if opcodes.is_matrix(row.assembly.opcode))
+    return max(products, key=lambda counts: counts.executed, default=None)
+
+
 def tma_places(rows: Rows) -> tuple[bool, bool]:
     """Whether TMA's loads are started before the loop of the matrix products, and whether in it."""
-    products = [row.counts for row in rows if opcodes.is_matrix(row.assembly.opcode)]
-    loop = products and innermost(rows).get(max(products, key=lambda counts: counts.executed).offset)
-    loads = [row.counts.offset for row in rows if loop and row.assembly.opcode == "UTMALDG"]
-    return (
-        (min(loads) < loop.start, any(each in loop for each in loads)) if loop and loads else (False, False)
-    )
+    if not (product := commonest_product(rows)) or not (loop := innermost(rows).get(product.offset)):
+        return False, False
+    loads = [row.counts.offset for row in rows if row.assembly.opcode == "UTMALDG"]
+    return any(each < loop.start for each in loads), any(each in loop for each in loads)
 
 
 def _computes_on_a_tile(inside: Rows) -> bool:
@@ -131,10 +136,9 @@ def _executed(rows: Rows) -> int:
 
 def tiles_per_block(rows: Rows) -> float:
     """The mean rounds of a persistent kernel's loop over tiles, which lies around that of its matrix products."""
-    products = [row.counts for row in rows if opcodes.is_matrix(row.assembly.opcode)]
-    if not products:
+    if not (product := commonest_product(rows)):
         return 1
-    offset = max(products, key=lambda counts: counts.executed).offset
+    offset = product.offset
     around = [each for loop in flow.loops(rows) if offset in loop and (each := flow.rounds(rows, loop)) > 1]
     return around[-1] if len(around) > 1 else 1
 
