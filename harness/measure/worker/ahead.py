@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cuda.bindings import driver
@@ -80,7 +81,8 @@ def _open_meanwhile(folder: Path, loaded: threading.Event) -> None:
     while "torch._C" not in sys.modules and not loaded.wait(POLL_SECONDS):
         pass
     with contextlib.suppress(Exception):
-        compiled(open_gpu(0, context=False).architecture)  # the GPUs of one machine are usually alike
+        architecture = open_gpu(0, context=False).architecture  # the GPUs of one machine are usually alike
+        ThreadPoolExecutor(1).submit(compiled, architecture)
     # Only a job shows that the parent has the GPU's lock.
     while not (folder / JOB_FILE).exists() and not loaded.wait(POLL_SECONDS):
         pass

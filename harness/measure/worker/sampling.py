@@ -61,6 +61,9 @@ def sample(bench: Bench, job: Job, gpu: Gpu, monitor: Monitor, verifier: "Verifi
                 timed_call(variant)
     samples: dict[str, list[float]] = {variant.label: [] for variant in bench.variants}
     returns: dict[str, list[float]] = {variant.label: [] for variant in bench.variants}
+    # A lone launch starts as its call returns, and that call scatters more than most kernels do.
+    lone = {each for each in bench.variants if len(each.entry.launches) == len(each.definition.steps) == 1}
+    watched: dict[str, list[float]] = {variant.label: [] for variant in bench.variants}
     # A new order each round, so that no variant always follows the same one.
     order, rounds = random.Random(0), 0
     surely_checked = {each: chance.randrange(job.sampling.fewest_samples) for each in bench.variants}
@@ -69,7 +72,7 @@ def sample(bench: Bench, job: Job, gpu: Gpu, monitor: Monitor, verifier: "Verifi
         synchronize()
         marks.current.start()
     monitor.take_turn()
-    while going := still_sampling({each.label: samples[each.label] for each in bench.variants}, job.sampling):
+    while going := still_sampling({each.label: watched[each.label] for each in bench.variants}, job.sampling):
         if rounds % ROUNDS_BETWEEN_LOOKS == 0:
             monitor.look_for_others()
         for variant in order.sample(bench.variants, len(bench.variants)):
@@ -79,6 +82,9 @@ def sample(bench: Bench, job: Job, gpu: Gpu, monitor: Monitor, verifier: "Verifi
                     duration_ns, return_ns = timed_call(variant, share)[:2]
                     samples[variant.label].append(duration_ns)
                     returns[variant.label].append(return_ns)
+                    watched[variant.label].append(
+                        duration_ns - return_ns * (variant in lone and not job.events)
+                    )
         monitor.read()
         rounds += 1
     marks.current.stop()
