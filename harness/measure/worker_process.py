@@ -1,6 +1,5 @@
 """One worker process, from its start, which may come long before its job, to its end."""
 
-import fcntl
 import json
 import tempfile
 import threading
@@ -24,7 +23,7 @@ from harness.measure.worker.protocol import (
 )
 from harness.model.codec import encode
 from harness.system import process
-from harness.system.files import replace_content
+from harness.system.files import is_locked, replace_content
 from harness.system.gpu_process import run_contained
 
 Progress = Callable[[str], None]
@@ -110,9 +109,4 @@ class WorkerProcess:
 
     def _has_left(self) -> bool:
         """The worker holds a lock on its events until it ends."""
-        with (self.folder / EVENTS_FILE).open("rb") as events:
-            try:
-                fcntl.flock(events, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError:
-                return False
-        return True
+        return is_locked(self.folder / EVENTS_FILE) is False

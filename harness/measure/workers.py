@@ -81,7 +81,10 @@ class Workers:
         self._waiting.append((task, profiler, self._start(task, profiler, torch)))
 
     def expected(self, task: Task, *, profiled: bool) -> int:
-        return sum(waiting is task and bool(under) == profiled for waiting, under, _ in self._waiting)
+        return sum(
+            waiting is task and bool(under) == profiled and not worker.ended()
+            for waiting, under, worker in self._waiting
+        )
 
     def prime(self, ordinal: int) -> None:
         """Has the next ncu count an empty launch at its first turn. Call it with the GPU's lock."""

@@ -1,6 +1,7 @@
 """Writes that leave either the old content or the whole new one, and reads of a bounded size."""
 
 import contextlib
+import fcntl
 import os
 import re
 import secrets
@@ -62,6 +63,16 @@ def append_text(path: Path, text: str) -> None:
             file.write("\n" + text)
     except OSError as error:
         raise write_error(path, error) from error
+
+
+def is_locked(path: Path) -> bool | None:
+    """Whether some process holds it with `flock`. `None` where it is gone, or its disk has no locks."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return True if isinstance(error, BlockingIOError) else None
+    return False
 
 
 def read_bounded(path: Path, most_bytes: int) -> bytes:

@@ -80,4 +80,5 @@ def test_a_worker_that_ended_while_it_waited_is_replaced(workers, tmp_path):
     once = under('[ -e ../failed ] && exec "$@"; touch ../failed')
     workers.expect(Task.PROBE, once, torch=False)
     workers._started[0].join()
+    assert workers.expected(Task.PROBE, profiled=True) == 0
     assert len(workers.run(PROBE, print, once).all(NoGpu)) == 1

@@ -62,8 +62,11 @@ def sample(bench: Bench, job: Job, gpu: Gpu, monitor: Monitor, verifier: "Verifi
     samples: dict[str, list[float]] = {variant.label: [] for variant in bench.variants}
     returns: dict[str, list[float]] = {variant.label: [] for variant in bench.variants}
     # A lone launch starts as its call returns, and that call scatters more than most kernels do.
-    lone = {each for each in bench.variants if len(each.entry.launches) == len(each.definition.steps) == 1}
-    watched: dict[str, list[float]] = {variant.label: [] for variant in bench.variants}
+    waits: dict[str, list[float]] = {
+        each.label: []
+        for each in bench.variants
+        if len(each.entry.launches) == len(each.definition.steps) == 1 and not job.events
+    }
     # A new order each round, so that no variant always follows the same one.
     order, rounds = random.Random(0), 0
     surely_checked = {each: chance.randrange(job.sampling.fewest_samples) for each in bench.variants}
@@ -72,7 +75,9 @@ def sample(bench: Bench, job: Job, gpu: Gpu, monitor: Monitor, verifier: "Verifi
         synchronize()
         marks.current.start()
     monitor.take_turn()
-    while going := still_sampling({each.label: watched[each.label] for each in bench.variants}, job.sampling):
+    while going := still_sampling(
+        {each.label: samples[each.label] for each in bench.variants}, job.sampling, waits
+    ):
         if rounds % ROUNDS_BETWEEN_LOOKS == 0:
             monitor.look_for_others()
         for variant in order.sample(bench.variants, len(bench.variants)):
@@ -82,9 +87,8 @@ def sample(bench: Bench, job: Job, gpu: Gpu, monitor: Monitor, verifier: "Verifi
                     duration_ns, return_ns = timed_call(variant, share)[:2]
                     samples[variant.label].append(duration_ns)
                     returns[variant.label].append(return_ns)
-                    watched[variant.label].append(
-                        duration_ns - return_ns * (variant in lone and not job.events)
-                    )
+                    if variant.label in waits:
+                        waits[variant.label].append(duration_ns - return_ns)
         monitor.read()
         rounds += 1
     marks.current.stop()

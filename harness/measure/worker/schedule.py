@@ -10,19 +10,26 @@ from harness.model.verdict import Scrutiny
 # Checked calls get other inputs, so they stay too few to move the median.
 MOST_CHECKED_SHARE, THOROUGH_FACTOR = 0.2, 6
 
+Samples = Mapping[str, Sequence[float]]  # by label
+
 
 def checked_share(rounds: int, scrutiny: Scrutiny) -> float:
     """The chance that a call is checked. It falls, as the end is not known: 2 calls of 40, and 4 of 400."""
     return min(MOST_CHECKED_SHARE, (THOROUGH_FACTOR if scrutiny is Scrutiny.THOROUGH else 1) / (rounds + 6))
 
 
-def still_sampling(samples_ns: Mapping[str, Sequence[float]], plan: Sampling) -> list[str]:
+def still_sampling(samples_ns: Samples, plan: Sampling, waits_ns: Samples | None = None) -> list[str]:
     """All go on while any needs to, so that they stay interleaved and see the same GPU.
 
-    The samples are the host's: nsys gives its own only afterwards, and they scatter less.
+    The samples are the host's: nsys gives its own only afterwards, and they scatter less. A variant is also
+    settled by its `waits_ns`, the part of each sample after its launch returned.
     """
     going = {label: samples for label, samples in samples_ns.items() if not _spent(samples, plan)}
-    return [] if all(_settled(samples, plan) for samples in going.values()) else list(going)
+    settled = all(
+        _settled(samples, plan) or _settled((waits_ns or {}).get(label, ()), plan)
+        for label, samples in going.items()
+    )
+    return [] if settled else list(going)
 
 
 def _spent(samples: Sequence[float], plan: Sampling) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.measure.worker.protocol import PRIMED_FILE
+from harness.system.files import is_locked
 
 TURN_LOCK = "turn.lock"  # beside the workers' folders
 
@@ -15,7 +16,8 @@ def take_turn(folder: Path) -> int:
     """It lasts until this process ends. Gives how many other workers wait on the GPU."""
     with contextlib.suppress(OSError):
         _locked(folder.parent / TURN_LOCK)
-    return sum(_is_locked(file) for file in folder.parent.glob(f"*/{PRIMED_FILE}") if file.parent != folder)
+    others = [file for file in folder.parent.glob(f"*/{PRIMED_FILE}") if file.parent != folder]
+    return sum(bool(is_locked(file)) for file in others)
 
 
 @contextlib.contextmanager
@@ -35,12 +37,3 @@ def wait_on_gpu(folder: Path) -> None:
 def _locked(path: Path) -> int:
     fcntl.flock(handle := os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), fcntl.LOCK_EX)
     return handle
-
-
-def _is_locked(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False

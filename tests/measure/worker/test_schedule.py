@@ -24,3 +24,15 @@ def test_one_noisy_variant_keeps_all_going_until_the_limit():
 def test_a_slow_variant_leaves_once_it_has_enough_for_an_interval():
     assert still_sampling({"slow": [5e8] * 9, "fast": noisy(9, 0)}, PLAN) == ["slow", "fast"]
     assert still_sampling({"slow": [5e8] * 10, "fast": noisy(10, 0)}, PLAN) == ["fast"]
+
+
+def test_a_steady_wait_settles_a_variant_whose_launch_scatters():
+    scattered = {"a": noisy(40, 0.2)}
+    assert still_sampling(scattered, PLAN, {"a": noisy(40, 0.001)}) == []
+    assert still_sampling(scattered, PLAN, {"a": noisy(40, 0.2)}) == ["a"]
+
+
+def test_a_launch_that_blocks_takes_no_more_samples():
+    waits = {"a": [each / 100 for each in noisy(40, 0.5)]}
+    assert still_sampling({"a": noisy(40, 0.001)}, PLAN, waits) == []
+    assert still_sampling({"a": [5e8] * 10}, PLAN, {"a": waits["a"][:10]}) == []
