@@ -33,7 +33,7 @@ def reference(weights, scales, x, fp4):
 
 def workload(n, k, fp4):
     if k % 128:
-        raise InputError(f"k must be a multiple of 128, the weights that four lanes load, not {k}.")
+        raise InputError(f"k must be a multiple of 128, the integer weights that share a scale, not {k}.")
     scale_type, scale_bytes, group = ("fp8e4m3", 1, 16) if fp4 else ("fp16", 2, 128)
 
     def words():
@@ -60,6 +60,7 @@ def workload(n, k, fp4):
         variants={
             "1_words": launch("1_words.cu", "gemv_words", WARPS),
             "2_rows": launch("2_rows.cu", "gemv_rows", 4 * WARPS),
-            "3_tensor_cores": launch("3_tensor_cores.cu", "gemv_tensor_cores", 16, requires="sm_80"),
+            "3_vectors": launch("3_vectors.cu", "gemv_vectors", 4 * WARPS),
+            "4_tensor_cores": launch("4_tensor_cores.cu", "gemv_tensor_cores", 4 * WARPS, requires="sm_80"),
         },
     )

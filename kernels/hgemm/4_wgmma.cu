@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(THREADS, 1)
   int slabs = (k + DEPTH<__half> - 1) / DEPTH<__half>;
 
   if (pipeline.is_consumer()) {
-    Sums sums = {};
+    Sums sums;  // the first product clears them; zeros written here would make ptxas serialise the products
     pipeline.multiply(sums, slabs);
     pipeline.write(sums, c, corner);
   } else if (threadIdx.x == PRODUCER) {

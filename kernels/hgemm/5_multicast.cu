@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(THREADS, 1)
   corner.y += rank * TILE_ROWS;
 
   if (pipeline.is_consumer()) {
-    Sums sums = {};
+    Sums sums;  // the first product clears them; zeros written here would make ptxas serialise the products
     pipeline.multiply(sums, slabs);
     pipeline.write(sums, c, corner);
   } else if (threadIdx.x == PRODUCER) {

@@ -232,3 +232,8 @@ def test_the_table_in_the_docs_is_that_of_the_recordings():
     page = library_table.PAGE.read_text(encoding="utf-8")
     assert "| `transpose` | `1_naive` | `3_padded` |" in page
     assert library_table.updated(page) == page, "Run `python -m tools.library_table`."
+
+
+@pytest.mark.parametrize("name", library_table.LADDERS)
+def test_ptxas_slowed_no_rung(name):
+    assert [each.variant for each in analysis_of(name).run.kernels if each.code and each.code.remarks] == []

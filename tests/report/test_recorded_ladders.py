@@ -52,7 +52,6 @@ def test_the_large_steps_have_their_cause_first_as_the_docs_say():
     assert [row.split("|")[2].strip() for row in rows] == results
 
 
-@pytest.mark.xfail(strict=True, reason="docs/diagnosis.md names the steps that miss")
 def test_nine_in_ten_large_steps_have_their_cause_first():
     got = score(list(large_steps()))
     assert got.first >= 0.9 * got.pairs
