@@ -138,6 +138,7 @@ def accuracy(folder: Path, device: Device, repeats: int) -> Iterator[Row]:
     with contextlib.closing(Watched(folder, HERE / "lengths", "--no-counters")) as watched:
         variants = watched.answers()[-1][1]["variants"]
     _, after = ByHand(folder, device, HERE / "lengths").traced()
+    print(before, after, sep="\n", file=sys.stderr)
     assert {each["clock"] for each in variants} == {"cupti"}, variants
     yield accuracy_row(
         "Resident times", {each["name"]: each["median_ns"] for each in variants}, before, after

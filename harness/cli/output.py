@@ -83,6 +83,7 @@ def loading_the_report() -> Iterator[None]:
         importlib.import_module("harness.report.terminal")
         importlib.import_module("harness.report.html")
         importlib.import_module("harness.report.page").load_templates()
+        importlib.import_module("harness.report.highlight").highlighted("", ())  # compiles the lexer
         gc.freeze()  # or each collection during the analysis would walk all those libraries
 
     with ThreadPoolExecutor(1) as pool:

@@ -148,8 +148,10 @@ def no_gpu_rows(folder, play):
 @pytest.mark.parametrize(
     ("nsys", "task", "words"),
     [
-        (no_gpu_rows, "untraced", "lacks the GPU's work"),
-        (says(""), "time", "before it had finished. nsys failed"),
+        ({"nsys time": no_gpu_rows}, "untraced", ("lacks the GPU's work", "Full log")),
+        ({"nsys time": says("")}, "time", ("before it had finished. nsys failed", "Full log")),
+        ({"nsys": says("")}, "time", ("does not answer as Nsight Systems does",)),
+        ({"nsys --version": says("")}, "time", ("does not answer as Nsight Systems does",)),
     ],
 )
 def test_where_nsys_yields_nothing_a_worker_is_asked_for_event_times(here, nsys, task, words):
@@ -163,13 +165,13 @@ def test_where_nsys_yields_nothing_a_worker_is_asked_for_event_times(here, nsys,
         )
         return completed
 
-    here.tape.instead |= {"nsys time": nsys, f"worker {task} with events": worker}
+    here.tape.instead |= {**nsys, f"worker {task} with events": worker}
     here.tape.instead["ncu count"] = lambda folder, play: play(TIMED.replace("nsys time", "ncu count"))
     # Only a trace shows PyTorch's kernels, so the reader is asked for less than the tape has.
     here.tape.instead["read counters"] = lambda folder, play: play("read counters")
     outcome = profile(here)
     assert (outcome.status, outcome.data["missing"]) == (0, ["trace"])
-    assert words in outcome.notes and "Full log" in outcome.notes
+    assert [each for each in words if each not in outcome.notes] == []
     assert {(each["correct"], each["duration_ns"]["clock"]) for each in outcome.variants.values()} == {
         (True, "events")
     }

@@ -35,20 +35,24 @@ class NsysTimer:
         return functools.partial(nsys_arguments, find_tool("nsys", options.nsys, options.ncu))
 
     def time(self, machine: "Machine", job: Job, compiled: Launches, meanwhile: Meanwhile) -> Timed:
-        try:
-            versions = {"nsys": machine.nsys().version()}
-        except MachineError as error:
-            raise TimerError(error) from error
+        pool = ThreadPoolExecutor(1)
+        version = pool.submit(
+            lambda: machine.nsys().version()
+        )  # asked meanwhile: it takes a tenth of a second
         machine.progress("starting nsys")
         try:
             outcome = machine.work(job, self.profiler(machine.options))
-        except WorkerLostError as error:
-            raise TimerError(error) from error
+            versions = {"nsys": version.result()}
+        except HarnessError as error:
+            if isinstance(broken := version.exception(), MachineError):
+                raise TimerError(broken) from error
+            if isinstance(error, WorkerLostError):
+                raise TimerError(error) from error
+            raise
         survivors = {label: compiled[label] for label in outcome.host_samples_ns}
         if not survivors:
             outcome.completed()
             return Timed(outcome, versions=versions)
-        pool = ThreadPoolExecutor(1)
         reading = pool.submit(_read_times, outcome, survivors)
         pool.shutdown(wait=False)
         meanwhile(survivors)

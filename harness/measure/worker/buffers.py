@@ -4,6 +4,8 @@ import ctypes
 import functools
 import hashlib
 import random
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 # Enough to move any checksum, and too little to move a time that depends on the data.
 STIRRED_SHARE = 1 / 256
-SAVED_BYTES = 8 << 20  # at a time: fresh host memory costs more than the copy into it
+PART_BYTES, SAVING_THREADS = 8 << 20, 4  # small, since fresh host memory costs more than the copy into it
 # TMA moves bits, so types that it does not know go as integers of their width.
 TMA_TYPES = {"fp16": "FLOAT16", "bf16": "BFLOAT16", "fp32": "FLOAT32", "fp64": "FLOAT64"}
 TMA_TYPES_BY_SIZE = {1: "UINT8", 2: "UINT16", 4: "UINT32", 8: "UINT64"}
@@ -65,23 +67,36 @@ class Buffer:
         check(driver.cuMemsetD8Async(self.address, 0, self.tensor.storage_bytes, STREAM))
 
     def save(self, folder: Path) -> None:
-        # A resident worker meets the same inputs again.
-        if self._file(folder).exists() and self._file(folder).stat().st_size == self.size_bytes:
-            return
-        host = np.empty(SAVED_BYTES, np.uint8)
-        with self._file(folder).open("wb") as file:
-            for start in range(0, self.size_bytes, SAVED_BYTES):
-                part = host[: self.size_bytes - start]
-                check(driver.cuMemcpyDtoH(part.ctypes.data, self.pristine + start, part.size))
-                file.write(part.data)
+        def write(file: Path, start: int, size_bytes: int) -> None:
+            # A resident worker meets the same inputs again.
+            if not (file.exists() and file.stat().st_size == size_bytes):
+                host = np.empty(size_bytes, np.uint8)
+                check(driver.cuMemcpyDtoH(host.ctypes.data, self.pristine + start, size_bytes))
+                file.write_bytes(host.data)
+
+        self._each_part(folder, write)
 
     def load(self, folder: Path) -> None:
-        host = np.memmap(self._file(folder), np.uint8, "r")
-        check(driver.cuMemcpyHtoD(self.pristine, host.ctypes.data, host.size))
+        def read(file: Path, start: int, size_bytes: int) -> None:
+            host = np.memmap(file, np.uint8, "r", shape=size_bytes)
+            check(driver.cuMemcpyHtoD(self.pristine + start, host.ctypes.data, size_bytes))
+
+        self._each_part(folder, read)
         self.restore()
 
-    def _file(self, folder: Path) -> Path:
-        return folder / hashlib.sha256(f"{self.name} {self.tensor.layout}".encode()).hexdigest()[:16]
+    def _each_part(self, folder: Path, move: Callable[[Path, int, int], None]) -> None:
+        """A file for each part, since writes to one file wait for each other."""
+        stem = hashlib.sha256(f"{self.name} {self.tensor.layout}".encode()).hexdigest()[:16]
+        context = check(driver.cuCtxGetCurrent())
+        with ThreadPoolExecutor(
+            SAVING_THREADS, initializer=driver.cuCtxSetCurrent, initargs=(context,)
+        ) as pool:
+            parts = [
+                pool.submit(move, folder / f"{stem}-{start}", start, min(PART_BYTES, self.size_bytes - start))
+                for start in range(0, self.size_bytes, PART_BYTES)
+            ]
+        for part in parts:
+            part.result()
 
 
 def tensor_map(descriptor: TensorMap, tensor: Tensor, address: int) -> bytes:
