@@ -64,6 +64,15 @@ def share_of_run(saving: Saving, analysis: RunAnalysis) -> float | None:
     return min(saving.saved_ns / whole_ns, 1.0) if saving.saved_ns and whole_ns else None
 
 
+def share_of_call(saving: Saving, analysis: RunAnalysis) -> float | None:
+    """Of its variant's time, for a kernel that is one of several there."""
+    rung, saved_ns = analysis.ladder.rung(saving.variant), saving.saved_ns
+    if not (rung and rung.variant.timing and saved_ns and isinstance(saving.subject, KernelAnalysis)):
+        return None
+    several = len(analysis.kernels_of(rung.variant.name)) > 1
+    return min(saved_ns / rung.variant.timing.typical_ns, 1.0) if several else None
+
+
 def _repeats(saving: Saving, analysis: RunAnalysis) -> bool:
     return any(
         (Saving(finding, span, None, span.untraced_elapsed_ns).saved_ns or 0)

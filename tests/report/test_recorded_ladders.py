@@ -11,10 +11,14 @@ from benchmarks.scorecard_sets import score
 from harness.analysis.findings import Bound
 from harness.analysis.ladder import speedup
 from harness.analysis.run import analyze_run
+from harness.analysis.savings import savings
 from harness.features.gate.verdict.policy import Policy
 from harness.features.gate.verdict.subjects import variant_subjects
 from harness.features.gate.verdict.times import time_change
 from harness.model.timing import Clock
+from harness.report.brief.fitting import brief_text
+from harness.report.brief.runs import run_brief
+from harness.report.views.findings import finding_view
 from harness.report.views.summary import summarize
 from harness.report.views.variants import ladder_table, step_changes, variant_bound
 from harness.store.runs import load_run
@@ -115,3 +119,14 @@ def test_the_gate_and_the_report_read_the_same_clock(name):
 def test_what_moved_is_tied_to_the_cause():
     assert set(moved("fusion", "2_fused")[:2]) == {"DRAM traffic", "L2 traffic"}
     assert moved("math", "4_intrinsic") == ["instructions"]
+
+
+def test_the_gain_of_one_kernel_among_many_says_how_little_of_the_call_it_is():
+    analysis = analysis_of("amp")
+    first = next(each for each in savings(analysis) if each.variant == analysis.ladder.best)
+    share = first.saved_ns / analysis.ladder.rung(first.variant).variant.timing.typical_ns
+    said = summarize(analysis).first_change.saving
+    assert share < 0.02 and said.endswith(f", {share:.1%} of the call")
+    assert said in brief_text(run_brief(analysis, None))
+    lone = analysis_of("transpose")
+    assert "of the" not in finding_view(lone, savings(lone)[0]).saving

@@ -123,12 +123,19 @@ def alerts(analysis: RunAnalysis, variant: str | None = None) -> Iterator[Entry]
 
 
 def finding_entry(
-    finding: Finding, subject: str, run: Run, kernel: KernelAnalysis | None = None, *, evidence: bool = False
+    finding: Finding,
+    subject: str,
+    run: Run,
+    kernel: KernelAnalysis | None = None,
+    *,
+    evidence: bool = False,
+    saving: str = "",
 ) -> Entry:
     view = plain_finding_view(finding, Link(subject), run)
     reasons = [each.value for each in view.evidence] * evidence
     lines = [f"  {each.place.text}  {each.code}".rstrip() for each in view.lines]
     heading = f"{subject}: {view.title} ({view.cause}), about {view.gain} ({view.gain_range})"
+    heading += f"; {saving}" if saving else ""
     data = {
         "subject": subject,
         "variant": kernel and kernel.kernel.variant,
@@ -168,9 +175,10 @@ def _findings(analysis: RunAnalysis) -> list[Entry]:
     for saving in sorted(savings(analysis), key=lambda each: order.get(each.variant or "", 0)):
         if saving.variant is None or saving.variant in order:
             kernel = saving.subject if isinstance(saving.subject, KernelAnalysis) else None
-            subject = finding_view(analysis, saving).subject.text
-            entry = finding_entry(saving.finding, subject, analysis.run, kernel)
-            entries.append(replace(entry, data={**entry.data, "variant": saving.variant}))
+            view = finding_view(analysis, saving)
+            entry = finding_entry(saving.finding, view.subject.text, analysis.run, kernel, saving=view.saving)
+            more = {"variant": saving.variant, "saved_ns": saving.saved_ns}
+            entries.append(replace(entry, data={**entry.data, **more}))
     return entries
 
 

@@ -7,7 +7,7 @@ from harness.analysis import units
 from harness.analysis.findings import Change, Finding, Tuning
 from harness.analysis.kernel.rules import RULES
 from harness.analysis.run import KernelAnalysis, RunAnalysis
-from harness.analysis.savings import Saving, share_of_run
+from harness.analysis.savings import Saving, share_of_call, share_of_run
 from harness.analysis.timeline.ranges import RangeAnalysis
 from harness.analysis.timeline.step.analysis import StepAnalysis
 from harness.model.kernel import SourceLine
@@ -76,9 +76,11 @@ def finding_view(analysis: RunAnalysis, saving: Saving, links: LineLinks = no_li
             f"#{place_anchor(analysis, about, saving.finding)}",
         )
         view = plain_finding_view(saving.finding, subject, analysis.run)
-    share = share_of_run(saving, analysis)
-    of_run = f", {units.percent(share)} of the run" if share else ""
-    return replace(view, saving=f"saves {units.duration(saving.saved_ns)}{of_run}" if saving.saved_ns else "")
+    shares = {"call": share_of_call(saving, analysis), "run": share_of_run(saving, analysis)}
+    of_whole = next((f", {units.percent(each)} of the {whole}" for whole, each in shares.items() if each), "")
+    return replace(
+        view, saving=f"saves {units.duration(saving.saved_ns)}{of_whole}" if saving.saved_ns else ""
+    )
 
 
 def _step_finding_view(run: Run, step: StepAnalysis, finding: Finding) -> FindingView:
