@@ -5,6 +5,7 @@ import gc
 import importlib
 import itertools
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 REPORTS_FOLDER = "reports"
 HEAD_LINES = 12  # of a page, which hold its entries for the index
+COMPILING_SECONDS = 1.0  # the first job waits for the compiler, which needs the interpreter
 # Prose is hard to read past this, however wide the window.
 WIDEST_COLUMNS = 120
 # What stands in for each sign where standard output cannot encode it.
@@ -79,7 +81,10 @@ def show(
 def loading_the_report() -> Iterator[None]:
     """Its libraries and templates take half a second, which can pass while the GPU works."""
 
+    ended = threading.Event()
+
     def load() -> None:
+        ended.wait(COMPILING_SECONDS)
         importlib.import_module("harness.report.terminal")
         importlib.import_module("harness.report.html")
         importlib.import_module("harness.report.page").load_templates()
@@ -88,7 +93,10 @@ def loading_the_report() -> Iterator[None]:
 
     with ThreadPoolExecutor(1) as pool:
         pool.submit(load)  # what fails here fails again where it is needed
-        yield
+        try:
+            yield
+        finally:
+            ended.set()
 
 
 @contextlib.contextmanager
