@@ -36,9 +36,8 @@ class NsysTimer:
 
     def time(self, machine: "Machine", job: Job, compiled: Launches, meanwhile: Meanwhile) -> Timed:
         pool = ThreadPoolExecutor(1)
-        version = pool.submit(
-            lambda: machine.nsys().version()
-        )  # asked meanwhile: it takes a tenth of a second
+        # Asked while the job runs, since it takes a tenth of a second.
+        version = pool.submit(lambda: machine.nsys().version())
         machine.progress("starting nsys")
         try:
             outcome = machine.work(job, self.profiler(machine.options))
